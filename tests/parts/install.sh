@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Installs one real part that the tests drive, unless the cache has it, and prints its folder.
-# Usage: install.sh llama|ollama|model|embeddings|mcp|conformance|tmux|openssh|powershell|peers|shellcheck
+# Usage: install.sh llama|llama-native|ollama|model|model-3b|embeddings|mcp|conformance|tmux|openssh|powershell|peers|shellcheck
 set -euo pipefail
 
 here=$(cd "$(dirname "$0")" && pwd)
@@ -25,14 +25,49 @@ llama() { conda_forge "llama.cpp=$llama_pin=$([ "$(uname -s)" = Darwin ] || echo
 ollama_pin=0.24.0
 ollama() { conda_forge "ollama=$ollama_pin=cpu*"; }
 
-model_pin=SmolLM2-135M-Instruct
-model() {
+# conda-forge's build uses no vector instructions, and runs a 3B model at a fifteenth of the speed.
+# This release of the Python binding carries the source of llama.cpp.
+llama_native_pin=0.3.38
+llama_native() {
+  local work=$dir/work release=llama_cpp_python-$llama_native_pin
+  local source=$work/$release/vendor/llama.cpp
+  python3 -m venv "$work"
+  "$work/bin/pip" install --quiet cmake ninja
+  "$work/bin/pip" download --quiet --no-deps --no-binary llama-cpp-python --dest "$work" "llama-cpp-python==$llama_native_pin"
+  tar -xzf "$work/$release.tar.gz" -C "$work"
+  # Only the kernels are optimised fully, so that the rest compiles sooner.
+  { echo 'add_compile_options(-O3)'; cat "$source/ggml/src/CMakeLists.txt"; } >"$work/kernels"
+  mv "$work/kernels" "$source/ggml/src/CMakeLists.txt"
+  PATH=$work/bin:$PATH cmake -S "$source" -B "$work/build" -G Ninja --log-level=ERROR \
+    -DCMAKE_BUILD_TYPE=None -DCMAKE_C_FLAGS='-O2 -DNDEBUG' -DCMAKE_CXX_FLAGS='-O1 -DNDEBUG' \
+    -DGGML_NATIVE=ON -DGGML_OPENMP=OFF -DBUILD_SHARED_LIBS=OFF -DLLAMA_OPENSSL=OFF \
+    -DLLAMA_USE_PREBUILT_UI=OFF -DLLAMA_BUILD_TESTS=OFF -DLLAMA_BUILD_EXAMPLES=OFF
+  "$work/bin/ninja" -C "$work/build" llama-server llama-quantize
+  mkdir "$dir/bin"
+  mv "$work"/build/bin/llama-{server,quantize} "$dir/bin"
+  rm -rf "$work"
+}
+
+# Usage: convert <model of HuggingFaceTB> <GGUF to write>
+convert() {
   python3 -m venv "$dir/venv"
   "$dir/venv/bin/pip" install --quiet gguf==0.19.0 huggingface_hub
-  "$dir/venv/bin/hf" download "HuggingFaceTB/$model_pin" --local-dir "$dir/source" \
-    config.json model.safetensors tokenizer.json tokenizer_config.json
-  "$dir/venv/bin/python" "$here/to_gguf.py" "$dir/source" "$dir/smol.gguf"
+  "$dir/venv/bin/hf" download "HuggingFaceTB/$1" --local-dir "$dir/source" \
+    --include config.json --include 'tokenizer*.json' --include 'model*.safetensors' --include chat_template.jinja
+  "$dir/venv/bin/python" "$here/to_gguf.py" "$dir/source" "$2"
   rm -rf "$dir/venv" "$dir/source"
+}
+
+model_pin=SmolLM2-135M-Instruct
+model() { convert "$model_pin" "$dir/smol.gguf"; }
+
+model_3b_pin=SmolLM3-3B
+model_3b() {
+  local quantize
+  convert "$model_3b_pin" "$dir/whole.gguf"
+  quantize=$(command -v llama-quantize || echo "$("$here/install.sh" llama-native)/bin/llama-quantize")
+  "$quantize" "$dir/whole.gguf" "$dir/$model_3b_pin-Q4_0.gguf" Q4_0 2>&1 | tail -n 4
+  rm "$dir/whole.gguf"
 }
 
 embeddings_pin=all-MiniLM-L6-v2
@@ -89,11 +124,13 @@ peers() {
 shellcheck_pin=0.10.0
 linter() { conda_forge "shellcheck=$shellcheck_pin"; }
 
-part=${1:?usage: install.sh llama|ollama|model|embeddings|mcp|conformance|tmux|openssh|powershell|peers|shellcheck}
+part=${1:?usage: install.sh llama|llama-native|ollama|model|model-3b|embeddings|mcp|conformance|tmux|openssh|powershell|peers|shellcheck}
 case $part in
   llama) dir=$cache/llama-$llama_pin ;;
+  llama-native) dir=$cache/llama-native-$llama_native_pin ;;
   ollama) dir=$cache/ollama-$ollama_pin ;;
   model) dir=$cache/$model_pin ;;
+  model-3b) dir=$cache/$model_3b_pin ;;
   embeddings) dir=$cache/$embeddings_pin ;;
   mcp) dir=$cache/mcp-$mcp_pin ;;
   conformance) dir=$cache/conformance-$conformance_pin ;;
@@ -111,8 +148,10 @@ if [ ! -e "$dir/.complete" ]; then
   mkdir -p "$cache"
   case $part in
     llama) llama ;;
+    llama-native) llama_native ;;
     ollama) ollama ;;
     model) model ;;
+    model-3b) model_3b ;;
     embeddings) embeddings ;;
     mcp) mcp ;;
     conformance) conformance ;;

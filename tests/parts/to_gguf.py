@@ -1,8 +1,12 @@
-"""Converts SmolLM2 (BF16 safetensors, tied embeddings) to Q8_0 GGUF. Usage: to_gguf.py FOLDER OUT"""
+"""Converts SmolLM2 or SmolLM3 (BF16 safetensors, tied embeddings) to GGUF. Usage: to_gguf.py FOLDER OUT
+
+SmolLM2 is written at eight bits, ready to serve. SmolLM3 keeps its sixteen, for llama-quantize.
+"""
 
 import json
 import sys
 from collections.abc import Iterator
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -10,12 +14,27 @@ import gguf
 import numpy as np
 
 Json = dict[str, Any]
-QUANTISATION = gguf.GGMLQuantizationType.Q8_0
+Kind = gguf.GGMLQuantizationType
 
 
-def describe_model(writer: gguf.GGUFWriter, config: Json) -> None:
-    writer.add_name("SmolLM2")
-    writer.add_file_type(gguf.LlamaFileType.MOSTLY_Q8_0)
+@dataclass
+class Family:
+    name: str
+    architecture: gguf.MODEL_ARCH
+    pre_tokenizer: str
+    weights: Kind
+
+
+# By the `model_type` of config.json.
+FAMILIES = {
+    "llama": Family("SmolLM2", gguf.MODEL_ARCH.LLAMA, "smollm", Kind.Q8_0),
+    "smollm3": Family("SmolLM3-3B", gguf.MODEL_ARCH.SMOLLM3, "smaug-bpe", Kind.BF16),
+}
+
+
+def describe_model(writer: gguf.GGUFWriter, family: Family, config: Json) -> None:
+    writer.add_name(family.name)
+    writer.add_file_type(gguf.LlamaFileType[f"MOSTLY_{family.weights.name}"])
     writer.add_quantization_version(gguf.GGML_QUANT_VERSION)
     writer.add_block_count(config["num_hidden_layers"])
     writer.add_context_length(config["max_position_embeddings"])
@@ -31,22 +50,20 @@ def describe_model(writer: gguf.GGUFWriter, config: Json) -> None:
     writer.add_eos_token_id(config["eos_token_id"])
 
 
-def describe_tokenizer(writer: gguf.GGUFWriter, tokenizer: Json, template: str) -> None:
-    ids = tokenizer["model"]["vocab"]
-    special = {token["id"] for token in tokenizer["added_tokens"]}
+def describe_tokenizer(writer: gguf.GGUFWriter, family: Family, tokenizer: Json) -> None:
+    added = tokenizer["added_tokens"]
+    ids = tokenizer["model"]["vocab"] | {token["content"]: token["id"] for token in added}
+    kinds = {token["id"]: gguf.TokenType.CONTROL if token["special"] else gguf.TokenType.USER_DEFINED for token in added}
     writer.add_tokenizer_model("gpt2")
-    writer.add_tokenizer_pre("smollm")
+    writer.add_tokenizer_pre(family.pre_tokenizer)
     writer.add_token_list(sorted(ids, key=ids.get))
-    writer.add_token_types(
-        [gguf.TokenType.CONTROL if i in special else gguf.TokenType.NORMAL for i in range(len(ids))]
-    )
-    writer.add_token_merges(tokenizer["model"]["merges"])
+    writer.add_token_types([kinds.get(i, gguf.TokenType.NORMAL) for i in range(len(ids))])
+    writer.add_token_merges([merge if isinstance(merge, str) else " ".join(merge) for merge in tokenizer["model"]["merges"]])
     writer.add_add_bos_token(False)
-    writer.add_chat_template(template)
 
 
 def tensors(file: Path) -> Iterator[tuple[str, np.ndarray]]:
-    """numpy has no bfloat16, which is the upper half of a float32."""
+    """numpy has no bfloat16, so each value stays two opaque bytes."""
     raw = np.memmap(file, mode="r")
     data_start = 8 + int(raw[:8].view("<u8")[0])
     header = json.loads(bytes(raw[8:data_start]))
@@ -54,8 +71,12 @@ def tensors(file: Path) -> Iterator[tuple[str, np.ndarray]]:
     for name, entry in header.items():
         assert entry["dtype"] == "BF16"
         start, end = (data_start + offset for offset in entry["data_offsets"])
-        halves = np.array(raw[start:end]).view("<u2")
-        yield name, (halves.astype("<u4") << 16).view("<f4").reshape(entry["shape"])
+        yield name, raw[start:end].view("<u2").reshape(entry["shape"])
+
+
+def widen(tensor: np.ndarray) -> np.ndarray:
+    """A bfloat16 is the upper half of a float32."""
+    return (np.array(tensor, dtype="<u4") << 16).view("<f4")
 
 
 def interleave_rope(tensor: np.ndarray, heads: int) -> np.ndarray:
@@ -68,20 +89,25 @@ def convert(folder: Path, out: Path) -> None:
         json.loads((folder / f"{name}.json").read_bytes())
         for name in ("config", "tokenizer", "tokenizer_config")
     )
-    writer = gguf.GGUFWriter(out, "llama")
-    describe_model(writer, config)
-    describe_tokenizer(writer, tokenizer, tokenizer_config["chat_template"])
-    names = gguf.get_tensor_name_map(gguf.MODEL_ARCH.LLAMA, config["num_hidden_layers"])
-    for source_name, tensor in tensors(folder / "model.safetensors"):
-        if "q_proj" in source_name:
-            tensor = interleave_rope(tensor, config["num_attention_heads"])
-        elif "k_proj" in source_name:
-            tensor = interleave_rope(tensor, config["num_key_value_heads"])
-        name = names.get_name(source_name, try_suffixes=(".weight",))
-        if tensor.ndim == 1:
-            writer.add_tensor(name, tensor)
-        else:
-            writer.add_tensor(name, gguf.quantize(tensor, QUANTISATION), raw_dtype=QUANTISATION)
+    family = FAMILIES[config["model_type"]]
+    writer = gguf.GGUFWriter(out, gguf.MODEL_ARCH_NAMES[family.architecture])
+    describe_model(writer, family, config)
+    describe_tokenizer(writer, family, tokenizer)
+    writer.add_chat_template(tokenizer_config.get("chat_template") or (folder / "chat_template.jinja").read_text())
+    names = gguf.get_tensor_name_map(family.architecture, config["num_hidden_layers"])
+    for file in sorted(folder.glob("*.safetensors")):
+        for source_name, tensor in tensors(file):
+            if "q_proj" in source_name:
+                tensor = interleave_rope(tensor, config["num_attention_heads"])
+            elif "k_proj" in source_name:
+                tensor = interleave_rope(tensor, config["num_key_value_heads"])
+            name = names.get_name(source_name, try_suffixes=(".weight",))
+            if tensor.ndim == 1:
+                writer.add_tensor(name, widen(tensor))
+            elif family.weights == Kind.BF16:
+                writer.add_tensor(name, tensor, raw_dtype=Kind.BF16)
+            else:
+                writer.add_tensor(name, gguf.quantize(widen(tensor), family.weights), raw_dtype=family.weights)
     writer.write_header_to_file()
     writer.write_kv_data_to_file()
     writer.write_tensors_to_file()
