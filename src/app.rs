@@ -11,7 +11,7 @@ use stratum_finder::Finder;
 use stratum_fs::Fs;
 use stratum_index::{Embedder, Meaning};
 use stratum_kit::host::Hosts;
-use stratum_kit::{Builtin, Caller, files};
+use stratum_kit::{Builtin, Caller, CommandTimes, files};
 use stratum_memory::Memory;
 use stratum_plan::Plans;
 use stratum_sessions::{Header, Session, Sessions, Store, Writer};
@@ -99,13 +99,15 @@ impl App {
             sandbox::check(&confinement)
                 .context("nothing was run. To do without, drop --sandbox and tools.sandbox")?;
         }
-        bus.add_builtin(Fs::new(hosts.clone(), config.redactor.clone()));
+        let times = CommandTimes::default();
+        bus.add_builtin(Fs::new(hosts.clone(), config.redactor.clone(), times.clone()));
         bus.add_builtin(Shell {
             timeout: Duration::from_millis(tools.bash_timeout.get()),
             max_bytes: tools.exec_max_bytes,
             audit: Audit { log: config.audit_log(), redactor: config.redactor.clone() },
             hosts,
             jobs: jobs.clone(),
+            times,
             secrets: Secrets {
                 variables: config.secret_variables(),
                 redactor: config.redactor.clone(),

@@ -4,12 +4,12 @@ use anyhow::{Result, bail, ensure};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use similar::TextDiff;
-use stratum_kit::{Caller, HIDDEN, text};
+use stratum_kit::{Caller, HIDDEN, lookalike, text};
 
 use crate::document::{DIFF_TIME, Document};
-use crate::matching;
 use crate::place::{Place, Remote};
-use crate::seen::{self, Content, MAX_EDIT_BYTES, Seen, Stamp};
+use crate::seen::{self, Content, Extent, MAX_EDIT_BYTES, Seen, Stamp};
+use crate::{matching, placeholder};
 
 #[derive(Deserialize, JsonSchema)]
 pub struct WriteArgs {
@@ -35,13 +35,21 @@ pub fn write(args: &WriteArgs, host: Remote, caller: &Caller, seen: &Seen) -> Re
         "{} names a folder. Give a file name.",
         args.path
     );
+    if let Some(twin) =
+        host.is_none().then(|| lookalike::existing(&caller.cwd, &args.path)).flatten()
+    {
+        bail!(
+            "Nothing was written: {twin} exists, and differs from this name only in look-alike characters. Use that name, or edit_file."
+        );
+    }
     let place = Place::find(host, &args.path, caller)?;
-    let (before, _guard) = seen.open_for_change(caller, &place)?;
+    let (before, _guard) = seen.open_for_change(caller, &place, Extent::Whole)?;
     let document = Document::new(match &before {
         Content::Bytes(bytes) => bytes,
         Content::Absent | Content::TooLarge { .. } => &[],
     });
     refuse_mask(&args.content, document.text())?;
+    placeholder::refuse(&args.content, document.text())?;
     let after = document.rewrite(&args.content)?;
     let lines = text::count(args.content.lines().count(), "line");
     let report = match before {
@@ -50,6 +58,13 @@ pub fn write(args: &WriteArgs, host: Remote, caller: &Caller, seen: &Seen) -> Re
         }
         _ if caller.preview => diff(&place, &document, &after),
         Content::Absent => format!("Created {} ({lines}).", args.path),
+        Content::Bytes(_) if !seen.has_read(caller, &place) && !document.text().is_empty() => {
+            format!(
+                "Wrote {} ({lines}). It replaced {} that you had not read.",
+                args.path,
+                text::count(document.text().lines().count(), "line")
+            )
+        }
         Content::Bytes(_) => format!("Wrote {} ({lines}).", args.path),
     };
     commit(&place, before.stamp(), after, caller, seen)?;
@@ -61,7 +76,7 @@ pub fn edit(args: &EditArgs, host: Remote, caller: &Caller, seen: &Seen) -> Resu
     ensure!(!old.is_empty(), "old_string is empty. Give the text to replace, or use write_file.");
     ensure!(old != new, "old_string and new_string are the same, so nothing would change.");
     let place = Place::find(host, &args.path, caller)?;
-    let (before, _guard) = seen.open_for_change(caller, &place)?;
+    let (before, _guard) = seen.open_for_change(caller, &place, Extent::Part)?;
     let document = Document::new(match &before {
         Content::Bytes(bytes) => bytes,
         Content::Absent => bail!("{} does not exist. Create it with write_file.", args.path),
@@ -75,12 +90,13 @@ pub fn edit(args: &EditArgs, host: Remote, caller: &Caller, seen: &Seen) -> Resu
     });
     refuse_mask(&old, document.text())?;
     refuse_mask(&new, &old)?;
+    placeholder::refuse(&new, &old)?;
     let found = matching::find(document.text(), &old, &new, args.replace_all == Some(true))?;
     let after = document.replace(&found.replacements)?;
     let mut report = diff(&place, &document, &after);
-    if found.loose {
-        report.push_str(
-            "[loose match: the whitespace in old_string differed, and the file's own was kept]",
+    if let Some(forgiven) = found.forgiven {
+        report += &format!(
+            "[loose match: the {forgiven} in old_string differed, and the file's own was kept]"
         );
     }
     commit(&place, before.stamp(), after, caller, seen)?;

@@ -2,11 +2,15 @@
 
 mod change;
 mod document;
+mod grep;
 mod matching;
+mod pattern;
 mod place;
+mod placeholder;
 mod read;
 mod search;
 mod seen;
+mod spelling;
 
 use std::sync::Arc;
 
@@ -15,7 +19,7 @@ use rmcp::handler::server::wrapper::Parameters;
 use rmcp::model::Tool;
 use rmcp::{tool, tool_router};
 use stratum_kit::host::Hosts;
-use stratum_kit::{Builtin, Call, Declaration, Redactor, ToolResult, add_argument};
+use stratum_kit::{Builtin, Call, CommandTimes, Declaration, Redactor, ToolResult, add_argument};
 
 use crate::seen::Seen;
 
@@ -62,7 +66,7 @@ impl Fs {
     }
 
     /// Replace text in a file. old_string must match once, exactly, without line numbers.
-    #[tool(meta = Declaration::on("target").writing("path").into_meta())]
+    #[tool(meta = Declaration::on("target").editing("path").into_meta())]
     async fn edit_file(
         &self,
         Parameters(args): Parameters<change::EditArgs>,
@@ -92,16 +96,16 @@ impl Fs {
 
     /// Search file contents with a regex.
     #[tool(annotations(read_only_hint = true), meta = Declaration::default().reading("cwd").into_meta())]
-    async fn grep(&self, Parameters(args): Parameters<search::GrepArgs>, call: Call) -> ToolResult {
+    async fn grep(&self, Parameters(args): Parameters<grep::Args>, call: Call) -> ToolResult {
         self.only_here(args.target.as_deref())?;
         let redactor = self.redactor.clone();
-        self.blocking(move |_| search::grep(&args, &call, &redactor)).await
+        self.blocking(move |_| grep::grep(&args, &call, &redactor)).await
     }
 }
 
 impl Fs {
-    pub fn new(hosts: Hosts, redactor: Redactor) -> Self {
-        Self { hosts, redactor, seen: Arc::default() }
+    pub fn new(hosts: Hosts, redactor: Redactor, commands: CommandTimes) -> Self {
+        Self { hosts, redactor, seen: Arc::new(Seen::new(commands)) }
     }
 
     /// Results from this machine would pass for the host's.

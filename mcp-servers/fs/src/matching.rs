@@ -1,27 +1,39 @@
 //! Finds where an edit belongs, or explains why it fits nowhere or in several places.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 
 use anyhow::{Result, bail};
-use stratum_kit::text;
+use stratum_kit::{lookalike, text};
 
 use crate::document::Replacement;
+use crate::spelling;
 
 /// Lines and characters that an error shows or compares.
 const SHOWN_LINES: usize = 20;
 const SHOWN_CHARS: usize = 200;
 
+const SPACE: &str = "whitespace";
+const SPELLING: &str = "typography (look-alike quotes, dashes, spaces or accents)";
+const BOTH: &str = "whitespace and typography (look-alike characters)";
+
 pub struct Found {
     pub replacements: Vec<Replacement>,
-    /// The indentation of `old` was not the file's.
-    pub loose: bool,
+    /// What differed between `old` and the file.
+    pub forgiven: Option<&'static str>,
 }
 
 pub fn find(file: &str, old: &str, new: &str, replace_all: bool) -> Result<Found> {
     let starts: Vec<usize> = file.match_indices(old).map(|(start, _)| start).collect();
     let (Some(&first), Some(last)) = (starts.first(), file.rfind(old)) else {
-        return match loosely(file, old, new) {
-            Some(replacement) => Ok(Found { replacements: vec![replacement], loose: true }),
+        let respelt = || Some((spelling::find(file, old, new)?, SPELLING));
+        let in_both_ways =
+            || Some((loosely(file, old, new, |line| lookalike::plain(line).into())?, BOTH));
+        let respaced = loosely(file, old, new, |line| line.into()).map(|found| (found, SPACE));
+        return match respaced.or_else(respelt).or_else(in_both_ways) {
+            Some((found, forgiven)) => {
+                Ok(Found { replacements: vec![found], forgiven: Some(forgiven) })
+            }
             None => bail!("old_string is not in the file. {}", nearest(file, old)),
         };
     };
@@ -38,17 +50,19 @@ pub fn find(file: &str, old: &str, new: &str, replace_all: bool) -> Result<Found
         );
     }
     let replace = |start| Replacement { range: start..start + old.len(), text: new.into() };
-    Ok(Found { replacements: starts.into_iter().map(replace).collect(), loose: false })
+    Ok(Found { replacements: starts.into_iter().map(replace).collect(), forgiven: None })
 }
 
 /// Matches whole lines whatever the space around them, if there is just one such place.
-fn loosely(file: &str, old: &str, new: &str) -> Option<Replacement> {
+fn loosely(file: &str, old: &str, new: &str, spell: fn(&str) -> Cow<str>) -> Option<Replacement> {
     let wanted: Vec<&str> = old.lines().collect();
     if old.trim().is_empty() {
         return None;
     }
     let lines: Vec<&str> = file.split_inclusive('\n').collect();
-    let same = |window: &[&str]| window.iter().zip(&wanted).all(|(a, b)| a.trim() == b.trim());
+    let same = |window: &[&str]| {
+        window.iter().zip(&wanted).all(|(a, b)| spell(a.trim()) == spell(b.trim()))
+    };
     let mut places = lines.windows(wanted.len()).enumerate().filter(|(_, window)| same(window));
     let (Some((index, window)), None) = (places.next(), places.next()) else { return None };
 

@@ -17,7 +17,7 @@ const MAX_LINE_CHARS: usize = 2000;
 /// Enough for one character more than is shown, so that a cut line gets its ellipsis.
 const MAX_LINE_BYTES: u64 = 4 * (MAX_LINE_CHARS as u64 + 1);
 /// Kept free for the line that says how to go on.
-const FOOTER_BYTES: usize = 80;
+const FOOTER_BYTES: usize = 160;
 
 #[derive(Deserialize, JsonSchema)]
 pub struct Args {
@@ -25,6 +25,7 @@ pub struct Args {
     /// First line, from 1
     offset: Option<usize>,
     limit: Option<usize>,
+    column: Option<usize>,
     #[schemars(skip)]
     pub target: Option<String>,
 }
@@ -46,12 +47,12 @@ pub fn read(
         Content::TooLarge { .. } => place.open()?,
     };
     let decoded = DecodeReaderBytesBuilder::new().strip_bom(true).utf8_passthru(true).build(bytes);
-    let page = page(BufReader::with_capacity(64 << 10, decoded), args, call)?;
+    let page = page(BufReader::with_capacity(64 << 10, decoded), &content, args, call)?;
     seen.remember(&call.caller, &place, content.stamp());
     Ok(page)
 }
 
-fn page(mut reader: impl BufRead, args: &Args, call: &Call) -> Result<String> {
+fn page(mut reader: impl BufRead, content: &Content, args: &Args, call: &Call) -> Result<String> {
     let first = args.offset.unwrap_or(1).max(1);
     for skipped in 0..first - 1 {
         ensure!(!call.is_cancelled(), "cancelled");
@@ -63,20 +64,53 @@ fn page(mut reader: impl BufRead, args: &Args, call: &Call) -> Result<String> {
     let room = call.caller.output_limit.saturating_sub(FOOTER_BYTES);
     let mut page = String::new();
     for number in first.. {
-        let Some(line) = next_line(&mut reader)? else { break };
-        ensure!(!line.contains('\0'), "{} is a binary file. Inspect it with exec.", args.path);
-        let line = text::ellipsis(&line, MAX_LINE_CHARS.min(room));
+        let skipped = args.column.filter(|_| number == first).unwrap_or(1).saturating_sub(1);
+        if skipped > 0 {
+            skip_chars(&mut reader, skipped)?;
+        }
+        let Some(whole) = next_line(&mut reader)? else { break };
+        ensure!(!whole.contains('\0'), "{} is a binary file. Inspect it with exec.", args.path);
+        let shown = text::head(&whole, room).chars().take(MAX_LINE_CHARS).count();
+        let line = text::ellipsis(&whole, shown);
         if number - first == wanted || (number > first && page.len() + line.len() > room) {
-            write!(page, "[more lines follow: read again with offset={number}]")?;
+            let length = match content {
+                Content::TooLarge { len, .. } => format!("{len} bytes"),
+                _ => text::count(number + reader.split(b'\n').count(), "line"),
+            };
+            write!(
+                page,
+                "[more lines follow: read again with offset={number}]\n[the file has {length}]"
+            )?;
             break;
         }
         writeln!(page, "{number}\t{line}")?;
+        if line != whole {
+            let column = skipped + shown + 1;
+            writeln!(
+                page,
+                "[line {number} is cut: read the rest with offset={number}, column={column}]"
+            )?;
+        }
     }
     if page.is_empty() {
         return Ok(past_the_end(first - 1));
     }
     page.truncate(page.trim_end_matches('\n').len());
     Ok(page)
+}
+
+/// Stops at the end of the line.
+fn skip_chars(reader: &mut impl BufRead, mut left: usize) -> Result<()> {
+    while left > 0 || reader.fill_buf()?.first().is_some_and(is_continuation) {
+        let Some(byte) = reader.fill_buf()?.first().filter(|byte| **byte != b'\n') else { break };
+        left -= usize::from(!is_continuation(byte));
+        reader.consume(1);
+    }
+    Ok(())
+}
+
+fn is_continuation(byte: &u8) -> bool {
+    byte & 0xC0 == 0x80
 }
 
 fn next_line(reader: &mut impl BufRead) -> Result<Option<String>> {

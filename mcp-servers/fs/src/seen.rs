@@ -9,7 +9,7 @@ use std::time::SystemTime;
 
 use anyhow::{Result, bail, ensure};
 use stratum_kit::host::{Kind, Stat};
-use stratum_kit::{Caller, lock};
+use stratum_kit::{Caller, CommandTimes, lock};
 use tokio::sync::OwnedMutexGuard;
 
 use crate::place::Place;
@@ -58,8 +58,16 @@ type Reader = (String, Option<String>);
 
 type File = (Option<String>, PathBuf);
 
+/// How much of a file a change replaces.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Extent {
+    Part,
+    Whole,
+}
+
 #[derive(Default)]
 pub struct Seen {
+    commands: CommandTimes,
     stamps: Mutex<HashMap<(Reader, File), Stamp>>,
     /// The files that a subagent was the last to write, with its name.
     authors: Mutex<HashMap<File, String>>,
@@ -68,6 +76,14 @@ pub struct Seen {
 }
 
 impl Seen {
+    pub fn new(commands: CommandTimes) -> Self {
+        Self { commands, ..Self::default() }
+    }
+
+    pub fn has_read(&self, caller: &Caller, place: &Place) -> bool {
+        lock(&self.stamps).contains_key(&key(caller, place))
+    }
+
     pub fn remember(&self, caller: &Caller, place: &Place, stamp: Stamp) {
         lock(&self.stamps).insert(key(caller, place), stamp);
     }
@@ -85,14 +101,26 @@ impl Seen {
         &self,
         caller: &Caller,
         place: &Place,
+        extent: Extent,
     ) -> Result<(Content, OwnedMutexGuard<()>)> {
         let turn = Arc::clone(lock(&self.changing).entry(place.key().0).or_default());
         let guard = turn.blocking_lock_owned();
         let content = Content::load(place)?;
         let known = lock(&self.stamps).get(&key(caller, place)).copied();
-        match (known, lock(&self.authors).get(&place.key())) {
+        let author = lock(&self.authors).get(&place.key()).cloned();
+        match (known, author) {
             // Writing where a file has been deleted loses nothing.
             _ if matches!(content, Content::Absent) => {}
+            // A person may have saved the file while the command ran. An edit keeps their change, and a rewrite would not.
+            (Some(known), _)
+                if known != content.stamp() && self.is_own_change(caller, place)? =>
+            {
+                ensure!(
+                    extent == Extent::Part,
+                    "Your own command changed {}, and a rewrite would undo that, so nothing was written. Read it again, or use edit_file.",
+                    place.shown
+                )
+            }
             (Some(known), _) => ensure_same(known, content.stamp(), place)?,
             (None, Some(author)) => bail!(
                 "The subagent {author} has changed {}, so nothing was written. Read it, then redo the change.",
@@ -101,6 +129,13 @@ impl Seen {
             (None, None) => {}
         }
         Ok((content, guard))
+    }
+
+    fn is_own_change(&self, caller: &Caller, place: &Place) -> Result<bool> {
+        let host = place.key().0;
+        Ok(place
+            .stat()?
+            .is_some_and(|stat| self.commands.was_running(caller, host.as_deref(), stat.modified)))
     }
 }
 

@@ -14,6 +14,8 @@ pub struct Declaration {
     pub stdin: Option<String>,
     /// A file that the tool writes. Such a tool honours [`crate::Caller::preview`].
     pub writes: Option<String>,
+    /// The file that it writes must exist already.
+    pub edits: bool,
     /// A file or a folder that it reads, on its `target` or its `source`.
     pub reads: Option<String>,
     /// A file of this machine that it sends to its `target`.
@@ -26,6 +28,8 @@ pub struct Declaration {
     pub source: Option<String>,
     /// It needs no deadline from the bus.
     pub times_itself: bool,
+    /// It may wait for something, so the same call again is no loop.
+    pub polls: bool,
     pub role: Option<Role>,
 }
 
@@ -51,6 +55,10 @@ impl Declaration {
 
     pub fn writing(self, path: &str) -> Self {
         Self { writes: Some(path.into()), ..self }
+    }
+
+    pub fn editing(self, path: &str) -> Self {
+        Self { edits: true, ..self.writing(path) }
     }
 
     pub fn reading(self, path: &str) -> Self {

@@ -2,9 +2,11 @@
 
 mod caller;
 mod clip;
+mod command_times;
 mod declaration;
 pub mod files;
 pub mod host;
+pub mod lookalike;
 pub mod message;
 pub mod net;
 pub mod plan;
@@ -16,6 +18,7 @@ pub mod text;
 
 pub use caller::{Call, Caller, Confinement, Screen};
 pub use clip::Clip;
+pub use command_times::CommandTimes;
 pub use declaration::{Declaration, Role};
 pub use process::{Exit, MARK_VARIABLE, Process, ProcessTree};
 pub use redact::{HIDDEN, MASK, Redactor, is_private_key};

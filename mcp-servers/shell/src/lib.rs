@@ -1,6 +1,7 @@
 //! The `shell` server: runs commands here or on hosts, bounded in time and output.
 
 mod audit;
+mod frames;
 mod jobs;
 mod local;
 mod masking;
@@ -21,7 +22,7 @@ use rmcp::{tool, tool_router};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use stratum_kit::host::{Command, Host, Hosts};
-use stratum_kit::{Builtin, Call, Clip, Declaration, ToolResult, add_argument};
+use stratum_kit::{Builtin, Call, Clip, CommandTimes, Declaration, ToolResult, add_argument};
 
 pub use audit::Audit;
 use audit::Entry;
@@ -71,6 +72,7 @@ pub struct Shell {
     pub hosts: Hosts,
     pub jobs: Jobs,
     pub secrets: Secrets,
+    pub times: CommandTimes,
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -151,7 +153,7 @@ impl Shell {
     }
 
     /// Read a background command's new output, wait for its end, or stop it.
-    #[tool(meta = Declaration { times_itself: true, ..Declaration::default() }.into_meta())]
+    #[tool(meta = Declaration { times_itself: true, polls: true, ..Declaration::default() }.into_meta())]
     async fn job(&self, Parameters(args): Parameters<JobArgs>, call: Call) -> ToolResult {
         let job = self.jobs.find(&args.id, Some(&call.caller.session))?;
         match args.action {
@@ -206,6 +208,7 @@ impl Shell {
     async fn run(&self, order: &Order, room: usize, call: &Call, streams: bool) -> Report {
         let (mut clip, started) = (Clip::new(room, &call.caller.spill_dir), Instant::now());
         let ending = order.run(&mut clip, call, streams).await;
+        self.times.record(&call.caller, order.site.alias(), started.elapsed());
         let (session, truncated) = (&call.caller.session, clip.is_clipped());
         let unaudited =
             self.audit.write(Entry { session, order, ending: Some(&ending), started, truncated });
@@ -281,7 +284,8 @@ impl Shell {
     fn look_at(&self, job: &Job, note: Option<String>, call: &Call) -> String {
         let state = format!("{} is {}", job.id, job.state());
         let (output, confinement) = (
-            Clip::new(self.room(call), &call.caller.spill_dir).fit(job.take_output()),
+            Clip::new(self.room(call), &call.caller.spill_dir)
+                .fit(frames::without_frames(&job.take_output())),
             call.caller.handles.get(),
         );
         let refusal = confinement

@@ -11,6 +11,7 @@ use stratum_kit::{Call, Clip, Exit, Redactor};
 use tokio::sync::mpsc;
 use tokio::time::{MissedTickBehavior, interval, sleep, timeout};
 
+use crate::frames::Frames;
 use crate::masking::masked;
 use crate::tail::Tail;
 use crate::{LANGUAGE, local};
@@ -58,11 +59,16 @@ pub enum Stop {
 }
 
 impl Site {
-    pub fn target(&self) -> String {
+    /// `None` for this machine.
+    pub fn alias(&self) -> Option<&str> {
         match self {
-            Self::Here(_) => "local".into(),
-            Self::Host(host) => format!("{PREFIX}{}", host.alias()),
+            Self::Here(_) => None,
+            Self::Host(host) => Some(host.alias()),
         }
+    }
+
+    pub fn target(&self) -> String {
+        self.alias().map_or("local".into(), |alias| format!("{PREFIX}{alias}"))
     }
 }
 
@@ -105,10 +111,12 @@ impl Order {
         let (mut progress, mut report_due) =
             (Tail::new(PROGRESS_BYTES), interval(PROGRESS_INTERVAL));
         report_due.set_missed_tick_behavior(MissedTickBehavior::Delay);
+        let (mut frames, mut received) = (Frames::default(), 0);
         // Returns whether all of it fitted.
-        let keep = |chunk: &[u8], clip: &mut Clip, progress: &mut Tail| {
-            let kept = &chunk[..chunk.len().min(most - clip.total() as usize)];
-            clip.push(kept);
+        let mut keep = |chunk: &[u8], received: &mut usize, progress: &mut Tail| {
+            let kept = &chunk[..chunk.len().min(most - *received)];
+            *received += kept.len();
+            clip.push(&frames.push(kept));
             progress.push(if streams { kept } else { &[] });
             kept.len() == chunk.len()
         };
@@ -117,10 +125,10 @@ impl Order {
                 biased;
                 () = &mut deadline => break Err(Stop::Timeout(self.timeout)),
                 () = call.cancelled() => break Err(Stop::Cancelled),
-                _ = report_due.tick(), if !progress.is_empty() => call.progress(clip.total(), progress.take().0).await,
+                _ = report_due.tick(), if !progress.is_empty() => call.progress(received as u64, progress.take().0).await,
                 exit = process.exit() => break Ok(exit),
                 Some(chunk) = output.recv() => {
-                    if !keep(&chunk, clip, &mut progress) {
+                    if !keep(&chunk, &mut received, &mut progress) {
                         break Err(Stop::TooMuchOutput(most));
                     }
                 }
@@ -135,9 +143,11 @@ impl Order {
         };
         let mut is_whole = true;
         let output_open =
-            !drain(&mut output, |chunk| is_whole &= keep(chunk, clip, &mut progress)).await;
+            !drain(&mut output, |chunk| is_whole &= keep(chunk, &mut received, &mut progress))
+                .await;
+        clip.push(&frames.finish());
         if !progress.is_empty() {
-            call.progress(clip.total(), progress.take().0).await;
+            call.progress(received as u64, progress.take().0).await;
         }
         match stopped {
             Ok(_) if !is_whole => {
