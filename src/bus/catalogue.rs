@@ -12,10 +12,12 @@ use stratum_kit::{Caller, Declaration, Role, text};
 use super::link::Link;
 use super::prompts::PromptEntry;
 use super::{Authority, Scope, naming};
-use crate::schema;
+use crate::{policy, schema};
 
 /// Enough for a model to mend its call.
 const SHOWN_VIOLATIONS: usize = 5;
+/// The argument that tools list only when there are hosts, and that they explain themselves when there are none.
+const TARGET: &str = "target";
 
 #[derive(Default)]
 pub struct Catalogue {
@@ -172,9 +174,31 @@ impl Entry {
             .filter(|target| !matches!(*target, "" | "local"))
     }
 
+    /// Whether the call waits on purpose, so that the same call again is no loop.
+    pub fn waits(&self, arguments: &Value) -> bool {
+        let command =
+            self.declaration.command.as_ref().and_then(|name| arguments.get(name)?.as_str());
+        self.declaration.polls || command.is_some_and(policy::sleeps)
+    }
+
+    /// Gives arguments that have another agent's names our own.
+    pub fn rename(&self, arguments: &mut Value) {
+        if self.lists_all_arguments() {
+            schema::rename(arguments, &self.schema);
+        }
+    }
+
+    /// An external tool gets whatever it is given, and may take more than it lists.
+    fn lists_all_arguments(&self) -> bool {
+        self.link.external.is_none() && self.role() != Some(Role::Forwards)
+    }
+
     /// The arguments that the call would run with, or what is wrong with them.
     pub(super) fn validate(&self, mut arguments: Value) -> Result<JsonObject, String> {
+        self.rename(&mut arguments);
         schema::coerce(&mut arguments, &self.schema);
+        let unknown = schema::unknown_name(&arguments, &self.schema, TARGET)
+            .filter(|_| self.lists_all_arguments());
         let validator = self.validator.get_or_init(|| jsonschema::validator_for(&self.schema).ok());
         let violations: Vec<_> =
             (validator.iter().flat_map(|validator| validator.iter_errors(&arguments)))
@@ -183,6 +207,7 @@ impl Entry {
                     "" => error.masked().to_string(),
                     place => format!("{place}: {}", error.masked()),
                 })
+                .chain(unknown)
                 .collect();
         match arguments {
             Value::Object(arguments) if violations.is_empty() => Ok(arguments),

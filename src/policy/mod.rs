@@ -294,6 +294,16 @@ pub fn may_change(command: &str, is_remote: bool) -> Option<String> {
     if cfg!(windows) && !is_remote { powershell::concern(command) } else { reading::doubt(command) }
 }
 
+/// Whether `command` pauses on purpose, as one that polls does.
+pub fn sleeps(command: &str) -> bool {
+    let script = (command.len() <= bash::MAX_SCRIPT_BYTES).then(|| bash::parse(command)).flatten();
+    let mut programs = script
+        .iter()
+        .flat_map(|script| &script.commands)
+        .filter_map(|command| command.words.first());
+    programs.any(|program| matches!(program.text.as_str(), "sleep" | "Start-Sleep"))
+}
+
 fn destructive_verb(name: &str) -> Option<&'static str> {
     let name = heck::AsSnakeCase(name).to_string();
     DESTRUCTIVE_VERBS.into_iter().find(|verb| name.split('_').any(|word| word == *verb))
