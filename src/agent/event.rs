@@ -12,6 +12,7 @@ use tokio::sync::mpsc;
 
 use super::Job;
 use crate::bus::{Form, Question, ServerInfo};
+use crate::undo::Changes;
 
 /// `run --output-format stream-json` prints these, so their names are a public format.
 #[derive(Clone, Debug, Serialize)]
@@ -143,6 +144,7 @@ pub struct Outcome {
     pub text: String,
     pub usage: Spent,
     pub session_id: Option<String>,
+    pub files_changed: Changes,
     /// Why the turn did not end with an answer.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub error: Option<String>,
@@ -182,6 +184,7 @@ impl Outcome {
             text: String::new(),
             usage: Spent::default(),
             session_id: None,
+            files_changed: Changes::default(),
             error: Some(why),
         }
     }

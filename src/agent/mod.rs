@@ -47,6 +47,7 @@ use crate::bus::{Audience, Authority, Bus};
 use crate::config::settings;
 use crate::profile::Budget;
 use crate::provider::{Router, ToolSpec, Usage};
+use crate::undo::Coverage;
 
 /// A running conversation. Dropping `ops` interrupts it, and `events` closes once it has stopped.
 pub struct Conversation {
@@ -111,7 +112,7 @@ pub fn start(setup: Setup) -> Conversation {
         authority.approver = inbox.approver();
     }
     if setup.caller.subagent.is_none() {
-        authority.turn = workshop.turn();
+        authority.turn = Some(workshop.turn(Coverage::All));
     }
     workshop.number.fetch_max(setup.subagents, Ordering::Relaxed);
     let planning = Planning::new(setup.plan, &events);

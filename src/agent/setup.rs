@@ -16,7 +16,7 @@ use crate::bus::{Audience, Authority, Bus};
 use crate::config::Config;
 use crate::profile::{Budget, Profile, Tools};
 use crate::provider::Router;
-use crate::undo::{self, Turn};
+use crate::undo::{self, Coverage, Turn};
 
 /// What all the agents of a process share.
 pub struct Workshop {
@@ -78,9 +78,11 @@ impl Workshop {
         })
     }
 
-    /// `None` if undo is turned off.
-    pub fn turn(&self) -> Option<Turn> {
-        self.config.settings.tools.undo.then(|| Turn::new(&self.undo))
+    pub fn turn(&self, coverage: Coverage) -> Turn {
+        Turn::new(
+            &self.undo,
+            if self.config.settings.tools.undo { coverage } else { Coverage::None },
+        )
     }
 }
 

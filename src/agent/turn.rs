@@ -27,8 +27,12 @@ impl Agent {
     pub(super) async fn turn(&mut self, cancel: &CancellationToken) {
         let mut text = String::new();
         let ending = self.within_time(&mut text, cancel).await;
-        if let Some(turn) = self.authority.turn.clone().filter(|_| self.caller.subagent.is_none()) {
-            turn.end().await.into_iter().for_each(|warning| self.tell_once(warning));
+        let (files_changed, warning) = match &self.authority.turn {
+            Some(turn) if self.caller.subagent.is_none() => turn.end().await,
+            _ => Default::default(),
+        };
+        if let Some(warning) = warning {
+            self.tell_once(warning);
         }
         if ending.is_ok() {
             self.extract_decisions(cancel).await;
@@ -46,6 +50,7 @@ impl Agent {
             text,
             usage: self.spent(),
             session_id,
+            files_changed,
             error,
         }));
     }

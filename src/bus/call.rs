@@ -23,9 +23,12 @@ impl Bus {
         permit: Permit,
         errand: Errand<'_>,
     ) -> Result<CallToolResult, Failure> {
-        if let Some(turn) = &permit.turn {
-            let begun =
-                errand.cancel.run_until_cancelled(turn.begin(&permit.caller().session)).await;
+        let turn = permit.turn.clone();
+        if let Some((turn, effect)) = &turn {
+            let begun = errand
+                .cancel
+                .run_until_cancelled(turn.begin(&permit.caller().session, effect))
+                .await;
             begun.ok_or(Failure::Lost("Interrupted, and not run.".into()))?;
         }
         let (entry, arguments, caller) = permit.into_parts();
@@ -50,6 +53,9 @@ impl Bus {
         };
         let (ms, failed) =
             (started.elapsed().as_millis() as u64, result.as_ref().map_or(true, outcome::failed));
+        if let Some((turn, effect)) = turn {
+            turn.record(effect, failed);
+        }
         tracing::info!(tool = entry.name, ms, failed, "tool call");
         result
     }

@@ -4,13 +4,13 @@ use std::sync::Arc;
 
 use rmcp::model::JsonObject;
 use serde_json::Value;
-use stratum_kit::host::Host;
-use stratum_kit::{Caller, HIDDEN, Role, Screen};
+use stratum_kit::host::{Host, PREFIX};
+use stratum_kit::{Caller, HIDDEN, Role, Screen, lookalike};
 
 use super::catalogue::{Catalogue, Entry};
 use super::{Authority, Bus, consent, search};
 use crate::policy::{self, File, Reach, Verdict};
-use crate::undo::Turn;
+use crate::undo::{Effect, Turn};
 
 /// Leave to make exactly this call.
 pub struct Permit {
@@ -21,8 +21,8 @@ pub struct Permit {
     hosts: Vec<Arc<dyn Host>>,
     /// Its path on its host, with links followed.
     pub(super) remote_path: Option<String>,
-    /// To be told first, if it may change the project.
-    pub(super) turn: Option<Turn>,
+    /// To be told first, if it may change something.
+    pub(super) turn: Option<(Turn, Effect)>,
 }
 
 /// Why a call was not made, in words for the model.
@@ -99,6 +99,7 @@ impl Bus {
             .hosts
             .select(permit.text(&declaration.target).or(permit.text(&declaration.source)));
         permit.hosts = hosts.map_err(|error| Refusal::Invalid(error.to_string()))?;
+        permit.find_lookalike();
         Ok(permit)
     }
 
@@ -155,14 +156,7 @@ impl Bus {
     /// Gives the call what it needs of the gate while it runs.
     async fn equip(&self, mut call: Permit, authority: &Authority) -> Permit {
         let (entry, is_local) = (Arc::clone(&call.entry), call.hosts.is_empty());
-        let command = call.text(&entry.declaration.command).filter(|_| is_local);
-        let writes_here =
-            entry.declaration.writes.is_some() && (is_local || entry.declaration.source.is_some());
-        let may_change = || {
-            writes_here
-                || command.is_some_and(|command| policy::may_change(command, false).is_some())
-        };
-        call.turn = authority.turn.clone().filter(|_| may_change());
+        call.turn = authority.turn.clone().and_then(|turn| Some((turn, call.effect()?)));
         let handles = &mut call.caller.handles;
         if let Some(confinement) =
             self.policy.confinement(authority.is_read_only()).filter(|_| is_local)
@@ -194,6 +188,33 @@ fn has_mask(value: &Value) -> bool {
 impl Permit {
     pub fn entry(&self) -> &Entry {
         &self.entry
+    }
+
+    /// Puts the real name in place of one that only looks like it, before the call is judged.
+    fn find_lookalike(&mut self) {
+        let declared = &self.entry.declaration;
+        let argument = if declared.edits { &declared.writes } else { &declared.reads };
+        let path = self.text(argument).filter(|_| self.hosts.is_empty());
+        let found = path.and_then(|path| lookalike::existing(&self.caller.cwd, path));
+        self.arguments.extend(argument.clone().zip(found.map(Value::from)));
+    }
+
+    /// `None` for a call that changes no file.
+    fn effect(&self) -> Option<Effect> {
+        let declared = &self.entry.declaration;
+        let host = self.hosts.first().filter(|_| declared.source.is_none());
+        if let Some(path) = self.text(&declared.writes) {
+            return Some(match host {
+                Some(host) => Effect::WritesOnHost(format!("{PREFIX}{}:{path}", host.alias())),
+                None => Effect::Writes(self.caller.resolve(path)),
+            });
+        }
+        if let Some(command) = self.text(&declared.command) {
+            let effect = if host.is_some() { Effect::CommandOnHost } else { Effect::Command };
+            return policy::may_change(command, host.is_some()).map(|_| effect);
+        }
+        (self.entry.link.external.is_some() && !self.entry.read_only)
+            .then_some(Effect::ExternalTool)
     }
 
     pub(super) fn into_parts(self) -> (Arc<Entry>, JsonObject, Caller) {

@@ -151,7 +151,7 @@ impl ServerHandler for Handler {
             let Hub { bus, workshop, authority, .. } = &*job.hub;
             let mut authority = authority.clone().asking(consent::approver(&job.host));
             // A host has no turns, so each call is one.
-            authority.turn = workshop.turn();
+            authority.turn = Some(workshop.turn(crate::undo::Coverage::Builtins));
             let caller = Parent::new(workshop, &authority, job.host.clone()).attend(caller);
             let vet = bus.vet(&name, arguments, caller, &authority);
             let result = match job.cancel.run_until_cancelled(vet).await {

@@ -1,5 +1,6 @@
 //! Takes back what a turn changed in the project.
 
+mod changes;
 mod git;
 mod restore;
 mod snapshot;
@@ -15,9 +16,10 @@ use sha2::{Digest, Sha256};
 use stratum_kit::files::{self, Access};
 
 use crate::config::Places;
+pub use changes::{Changes, Effect};
 use git::Git;
 use snapshot::Snapshot;
-pub use turn::Turn;
+pub use turn::{Coverage, Turn};
 
 const VERSION: u32 = 1;
 /// Pruning is slow, so it waits for the second number and goes down to the first.

@@ -13,7 +13,7 @@ use super::git::{self, Git};
 
 pub const MAX_FILE_BYTES: u64 = 10 << 20;
 const USER_INDEX: &str = ".git/index";
-const USER_HEAD: &str = ".git/HEAD";
+pub const USER_HEAD: &str = ".git/HEAD";
 const MAX_NEW_FILES: usize = 200_000;
 const MAX_NEW_BYTES: u64 = 1 << 30;
 

@@ -27,6 +27,8 @@ pub struct Report {
     /// `name subject`, by the tag and the id of the call.
     labels: HashMap<(String, String), String>,
     plan: Plan,
+    /// The model has been asked.
+    has_begun: bool,
 }
 
 impl Report {
@@ -44,6 +46,7 @@ impl Report {
             mid_line: false,
             labels: HashMap::new(),
             plan: Plan::default(),
+            has_begun: false,
         }
     }
 
@@ -51,6 +54,7 @@ impl Report {
         if self.format == Format::StreamJson {
             term::line(serde_json::to_string(event)?)?;
         }
+        self.has_begun |= matches!(event, Event::Request { .. });
         self.show_tagged("", event)
     }
 
@@ -211,6 +215,9 @@ impl Report {
                 term::line(&outcome.text)?
             }
             Format::Text => {}
+        }
+        if self.has_begun && self.format == Format::Text {
+            self.aside(DIM, &outcome.files_changed.summary())?;
         }
         match (&outcome.error, outcome.stop_reason) {
             (None, _) => {}

@@ -234,8 +234,9 @@ impl Chat {
         }
     }
 
-    fn end_turn(&mut self, Outcome { stop_reason, error, .. }: Outcome) {
+    fn end_turn(&mut self, Outcome { stop_reason, error, files_changed, .. }: Outcome) {
         self.end_reply();
+        self.transcript.note(&files_changed.summary());
         let why = error.unwrap_or_default();
         match stop_reason {
             Stop::Answered => self.bar.health = Health::Up,
