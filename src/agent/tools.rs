@@ -1,6 +1,6 @@
 //! Runs the calls of one reply: neighbours that only read, or only delegate, together; changes one by one.
 
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use futures::{FutureExt, StreamExt, stream};
 use serde_json::Value;
@@ -15,6 +15,8 @@ use crate::bus::{Authority, Catalogue, Errand, Permit, outcome};
 use crate::provider::{Proposal, mint_id};
 
 const MAX_PARALLEL_CALLS: usize = 64;
+/// A call that may wait and returns sooner than this has nothing left to wait for.
+const SHORTEST_WAIT: Duration = Duration::from_millis(50);
 /// Bounds on one result, in bytes. Between them it gets a little over a quarter of the window.
 const OUTPUT_LIMITS: (usize, usize) = (1000, 64 << 10);
 
@@ -34,6 +36,14 @@ impl Agent {
             a.zip(b).is_some_and(|(a, b)| a.runs_beside(b))
         };
 
+        let started = Instant::now();
+        let waits = || {
+            proposals.iter().any(|Proposal { call, .. }| {
+                catalogue
+                    .get(&call.name)
+                    .is_some_and(|entry| entry.waits(&arguments(call, &catalogue)))
+            })
+        };
         let (mut results, mut step, mut repeats) = (Vec::new(), Vec::new(), 0);
         for group in proposals.chunk_by(together) {
             // Vetted only now, since an earlier change may have moved what a path leads to.
@@ -47,6 +57,9 @@ impl Agent {
                 step.push((&call.name, &call.arguments, without_spill_names(&output, &caller)));
                 if step.len() == proposals.len() {
                     repeats = repetition.observe(&step);
+                    if repeats > 0 && started.elapsed() >= SHORTEST_WAIT && waits() {
+                        (*repetition, repeats) = (Repetition::default(), 0);
+                    }
                     if repeats > 0 && repeats + 1 >= self.settings.max_tool_retries {
                         output = format!("{output}\n{}", prompt::REPEATING);
                     }
@@ -76,7 +89,7 @@ impl Agent {
     }
 
     fn announce(&self, call: &ToolCall, catalogue: &Catalogue) {
-        let arguments = arguments(call);
+        let arguments = arguments(call, catalogue);
         let subject = catalogue.get(&call.name).and_then(|entry| entry.subject(&arguments));
         let (id, name) = (call.id.clone(), call.name.clone());
         self.events.emit(Event::ToolCall { id, name, subject, arguments });
@@ -101,7 +114,8 @@ impl Agent {
         }
         let ToolCall { id, name, .. } = &proposal.call;
         let caller = self.parent(id, authority, cancel).attend(caller.clone());
-        let vetted = self.bus.vet(name, arguments(&proposal.call), caller, authority);
+        let vetted =
+            self.bus.vet(name, arguments(&proposal.call, &self.bus.snapshot()), caller, authority);
         self.clock
             .paused(cancel.run_until_cancelled(vetted))
             .await
@@ -150,8 +164,12 @@ impl Agent {
     }
 }
 
-fn arguments(call: &ToolCall) -> Value {
-    serde_json::from_str(&call.arguments).unwrap_or_default()
+pub(super) fn arguments(call: &ToolCall, catalogue: &Catalogue) -> Value {
+    let mut arguments = serde_json::from_str(&call.arguments).unwrap_or_default();
+    if let Some(entry) = catalogue.get(&call.name) {
+        entry.rename(&mut arguments);
+    }
+    arguments
 }
 
 /// The same long output is saved under a new name each time.
