@@ -19,7 +19,7 @@ use stratum_shell::{Audit, Jobs, Secrets, Shell, sandbox};
 use stratum_ssh::{Inventory, Transfers};
 use stratum_web::Web;
 
-use crate::agent::{self, Change, Recorder, Setup, UserCall, Workshop};
+use crate::agent::{self, Change, FileCalls, Recorder, Setup, UserCall, Workshop};
 use crate::bus::external::Site;
 use crate::bus::{Authority, Bus, Scope};
 use crate::config::Config;
@@ -134,14 +134,14 @@ impl App {
         });
         bus.add_external(Site::new(&config, inventory.hosts()));
 
-        let system = agent::prompt::system(&places.cwd, stratum_shell::LANGUAGE);
+        let setting = agent::prompt::setting(&places.cwd, stratum_shell::LANGUAGE);
         let (bus, config) = (Arc::new(bus), Arc::new(config));
         let workshop = Workshop::new(
             Arc::clone(&bus),
             Arc::clone(&config),
             memory.clone(),
-            system,
-            attachment,
+            setting,
+            file_calls(),
         );
         Ok(Self { config, bus, workshop, profiles, store, jobs, memory, inventory })
     }
@@ -246,6 +246,19 @@ fn builtin_tools() -> Vec<String> {
     .iter()
     .flat_map(|of| of())
     .collect()
+}
+
+fn file_calls() -> FileCalls {
+    fn unasked(tool: &'static str, arguments: serde_json::Value) -> UserCall {
+        UserCall { typed: String::new(), tool, arguments }
+    }
+    FileCalls {
+        attach: attachment,
+        list_all: unasked("glob", json!({ "pattern": "**" })),
+        find_word: |word| {
+            unasked("grep", json!({ "pattern": format!(r"\b{word}\b"), "files_only": true }))
+        },
+    }
 }
 
 /// The call that shows a model a file or a folder.

@@ -12,6 +12,7 @@ use tokio::sync::mpsc;
 
 use super::Job;
 use crate::bus::{Form, Question, ServerInfo};
+use crate::provider::Guidance;
 use crate::undo::Changes;
 
 /// `run --output-format stream-json` prints these, so their names are a public format.
@@ -132,6 +133,8 @@ pub struct Status {
     pub context_window: usize,
     #[serde(skip)]
     pub fill: Fill,
+    #[serde(skip)]
+    pub guidance: Option<Guidance>,
     /// Since this process opened the session.
     pub usage: Spent,
 }

@@ -53,7 +53,7 @@ impl Agent {
         match job {
             Job::Say { text, attachments } => {
                 self.run_for_user(&attachments, cancel).await;
-                self.hear(text).await;
+                self.hear(text, cancel).await;
                 return true;
             }
             Job::Study { task, .. } => {
@@ -64,7 +64,7 @@ impl Agent {
             Job::Plan { task, attachments } => {
                 self.planning.begin();
                 self.run_for_user(&attachments, cancel).await;
-                self.hear(task).await;
+                self.hear(task, cancel).await;
                 return true;
             }
             Job::ResumePlan(words) => return self.resume_plan(words),
@@ -81,7 +81,7 @@ impl Agent {
                         self.events.notice("the prompt is empty.")
                     }
                     Ok(text) => {
-                        self.hear(self.caller_of(1).clip().fit(text)).await;
+                        self.hear(self.caller_of(1).clip().fit(text), cancel).await;
                         return true;
                     }
                     Err(error) => self.events.notice(error.message),
@@ -105,7 +105,7 @@ impl Agent {
         false
     }
 
-    async fn hear(&mut self, content: String) {
+    async fn hear(&mut self, content: String, cancel: &CancellationToken) {
         if let Some(content) = self
             .caller
             .subagent
@@ -115,6 +115,7 @@ impl Agent {
         {
             self.say(Message::Note { content });
         }
+        cancel.run_until_cancelled(self.brief(&content)).await;
         self.set_plan_before_request();
         self.say(Message::User { content: content.clone() });
         self.offer_decisions(content).await;

@@ -4,10 +4,12 @@ mod clock;
 mod compaction;
 mod event;
 mod gauge;
+mod guided;
 mod history;
 mod inbox;
 mod instructions;
 mod jobs;
+mod misfire;
 mod op;
 mod planning;
 pub mod prompt;
@@ -39,7 +41,7 @@ pub use instructions::Instructions;
 pub use op::{Job, Op, Query, Review, UserCall};
 use planning::Planning;
 use query::Desk;
-pub use setup::{Setup, Workshop};
+pub use setup::{FileCalls, Setup, Workshop};
 pub use supervisor::Parent;
 use toolbox::Toolbox;
 
@@ -74,7 +76,8 @@ struct Agent {
     settings: settings::Agent,
     budget: Budget,
     clock: Clock,
-    system: String,
+    /// What a profile adds to the system prompt.
+    role: String,
     instructions: Instructions,
     fitted: Fitted,
     /// The turn may only read.
@@ -120,7 +123,7 @@ pub fn start(setup: Setup) -> Conversation {
         settings: workshop.config.settings.agent.clone(),
         budget: setup.budget,
         clock: Clock::default(),
-        system: setup.system,
+        role: setup.role,
         instructions: Instructions::read(&workshop.config),
         fitted: Fitted::default(),
         is_studying: false,
@@ -155,7 +158,17 @@ impl Agent {
     fn system(&self) -> String {
         let is_planning = self.planning.board.stage().is_planning();
         let planning = if is_planning { prompt::PLANNING } else { "" };
-        [&self.system, &self.tools.unlisted, &self.fitted.text, planning].concat()
+        let base = self.tools.guide.as_ref().map_or(prompt::NATIVE, |guide| &guide.prompt);
+        [
+            base,
+            "\n",
+            &self.workshop.setting,
+            &self.role,
+            &self.tools.unlisted,
+            &self.fitted.text,
+            planning,
+        ]
+        .concat()
     }
 
     fn tell_once(&mut self, warning: String) {
@@ -180,7 +193,8 @@ impl Agent {
     }
 
     fn tool_bytes(&self) -> usize {
-        self.tools.specs.iter().map(ToolSpec::bytes).sum()
+        let sent = self.tools.specs.iter().filter(|_| self.tools.guide.is_none());
+        sent.map(ToolSpec::bytes).sum()
     }
 
     fn prompt_bytes(&self) -> usize {
@@ -221,6 +235,7 @@ impl Agent {
             context_tokens: self.prompt_tokens(),
             context_window: endpoint.window(),
             fill: self.fill(),
+            guidance: endpoint.guidance(),
             usage: self.spent(),
         }));
     }

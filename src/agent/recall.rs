@@ -59,6 +59,7 @@ impl Agent {
             tokens: gauge::tokens(content.len() + prompt::EXTRACTOR.len()),
             history: &[Message::User { content }],
             tools: &Vec::from_iter(super::toolbox::spec(saver)),
+            form: None,
             max_tokens: None,
         };
         let asked = self.router.complete_aside(&request, settings.extraction_model.as_deref());

@@ -99,6 +99,7 @@ impl Agent {
                 tokens: gauge::tokens(content.len() + prompt::SUMMARISER.len()),
                 history: &[Message::User { content }],
                 tools: &[],
+                form: None,
                 max_tokens: Some(
                     gauge::tokens(room).clamp(128.min(window / 4), (window / 4).min(4096)),
                 ),

@@ -24,9 +24,9 @@ pub struct Workshop {
     pub(super) config: Arc<Config>,
     pub(super) memory: Memory,
     pub undo: undo::Store,
-    system: String,
-    /// The call that shows a model a path, given the working directory.
-    pub(super) attach: fn(&str, &Path) -> UserCall,
+    /// The line of the system prompt that says where and when.
+    pub(super) setting: String,
+    pub(super) file_calls: FileCalls,
     /// One for each subagent that may run.
     pub(super) slots: Semaphore,
     /// Of the latest subagent.
@@ -35,10 +35,21 @@ pub struct Workshop {
     pub(super) router: OnceCell<Arc<Router>>,
 }
 
+/// The calls that show a model files. They come from the wiring, since the loop names no tool.
+pub struct FileCalls {
+    /// Shows a path, given the working directory.
+    pub attach: fn(&str, &Path) -> UserCall,
+    /// Lists every file of the working directory, one to a line.
+    pub list_all: UserCall,
+    /// Lists the files that have an identifier.
+    pub find_word: fn(&str) -> UserCall,
+}
+
 pub struct Setup {
     pub(super) workshop: Arc<Workshop>,
     pub(super) router: Arc<Router>,
-    pub(super) system: String,
+    /// What a profile adds to the system prompt.
+    pub(super) role: String,
     /// Its output limit is set for each call.
     pub(super) caller: Caller,
     pub(super) authority: Authority,
@@ -61,8 +72,8 @@ impl Workshop {
         bus: Arc<Bus>,
         config: Arc<Config>,
         memory: Memory,
-        system: String,
-        attach: fn(&str, &Path) -> UserCall,
+        setting: String,
+        file_calls: FileCalls,
     ) -> Arc<Self> {
         let slots = Semaphore::new(config.settings.agents.max_concurrency.get().into());
         Arc::new(Self {
@@ -70,8 +81,8 @@ impl Workshop {
             undo: undo::Store::new(&config.places),
             config,
             memory,
-            system,
-            attach,
+            setting,
+            file_calls,
             slots,
             number: AtomicUsize::new(0),
             router: OnceCell::new(),
@@ -96,7 +107,7 @@ impl Setup {
         Self {
             workshop: Arc::clone(workshop),
             router,
-            system: workshop.system.clone(),
+            role: String::new(),
             caller,
             authority,
             budget: Budget::default(),
@@ -113,7 +124,7 @@ impl Setup {
     pub fn adopt(&mut self, profile: &Profile) -> Result<()> {
         let tools = profile.allowed_tools.as_ref().map(Tools::globs).transpose()?;
         self.authority.narrow(tools, profile.destructive_policy);
-        self.system = format!("{}\n\n{}", self.system, profile.prompt).trim_end().into();
+        self.role = format!("{}\n\n{}", self.role, profile.prompt).trim_end().into();
         self.budget = profile.budget;
         Ok(())
     }

@@ -91,8 +91,9 @@ impl Supervisor for Parent {
         };
         let outcome = match slot {
             Some(_slot) => {
-                let attachments =
-                    context.iter().map(|path| (self.workshop.attach)(path, &call.caller.cwd));
+                let attachments = context
+                    .iter()
+                    .map(|path| (self.workshop.file_calls.attach)(path, &call.caller.cwd));
                 let job = Job::Say { text: task, attachments: attachments.collect() };
                 self.follow(setup, job, &mut tally, call).await?
             }
@@ -132,7 +133,7 @@ impl Parent {
         let caller =
             Caller { subagent: Some(name.clone()), handles: Default::default(), ..caller.clone() };
         let mut setup = Setup::new(&self.workshop, router, caller, self.authority.of_subagent());
-        setup.system += prompt::SUBAGENT;
+        setup.role += prompt::SUBAGENT;
         setup.adopt(profile)?;
         setup.budget.max_iterations.get_or_insert(settings.subagent_max_iterations);
         setup.budget.timeout_ms.get_or_insert(settings.subagent_timeout_ms);

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use stratum_kit::plan::Stage;
 
+use super::guided::Guide;
 use super::{Agent, gauge};
 use crate::bus::{Catalogue, Condition, Entry, Kind};
 use crate::provider::ToolSpec;
@@ -11,17 +12,28 @@ use crate::provider::ToolSpec;
 #[derive(Default)]
 pub struct Toolbox {
     pub specs: Vec<ToolSpec>,
+    /// `None` for a model that calls tools natively.
+    pub guide: Option<Guide>,
     /// For the system prompt: where the tools are that must be searched for.
     pub unlisted: String,
-    /// What they were made from: the stage, whether it is read-only, and the window.
+    /// What they were made from.
     catalogue: Arc<Catalogue>,
-    circumstances: (Stage, bool, usize),
+    circumstances: Circumstances,
     /// Whether a server that came in the middle of a turn was left out.
     is_partial: bool,
     /// The servers that the turn began with.
     servers: Vec<String>,
     /// The failures and installs that the user has been told of.
     told: Vec<(String, Condition)>,
+}
+
+#[derive(Default, PartialEq)]
+struct Circumstances {
+    stage: Stage,
+    is_read_only: bool,
+    window: usize,
+    is_guided: bool,
+    is_small: bool,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -37,10 +49,17 @@ impl Agent {
         if moment == Moment::BetweenTurns {
             self.tell_of_servers();
         }
-        let catalogue = self.bus.catalogue().await;
+        let endpoint = self.router.active();
+        let (catalogue, ()) = tokio::join!(self.bus.catalogue(), endpoint.settle_tool_mode());
         let (authority, window) = (self.authority(), self.window());
         self.fit_instructions(window);
-        let circumstances = (self.planning.board.stage(), authority.is_read_only(), window);
+        let circumstances = Circumstances {
+            stage: self.planning.board.stage(),
+            is_read_only: authority.is_read_only(),
+            window,
+            is_guided: endpoint.guidance().is_some(),
+            is_small: endpoint.is_small(),
+        };
         let toolbox = &mut self.tools;
         if Arc::ptr_eq(&catalogue, &toolbox.catalogue)
             && circumstances == toolbox.circumstances
@@ -62,13 +81,22 @@ impl Agent {
                     room.checked_sub(if entry.link.external.is_some() { spec.bytes() } else { 0 })?;
                 Some(spec)
             });
-        (toolbox.specs, toolbox.unlisted) = match specs.collect() {
-            Some(all) => (all, String::new()),
-            None => (
-                catalogue.with_search(&authority).flat_map(|entry| spec(entry)).collect(),
-                format!("\n{}", catalogue.unlisted(&authority)),
-            ),
-        };
+        toolbox.guide = circumstances
+            .is_guided
+            .then(|| Guide::new(&catalogue, &authority, circumstances.is_small));
+        let has_external = offered.iter().any(|entry| entry.link.external.is_some());
+        (toolbox.specs, toolbox.unlisted) =
+            match specs.collect::<Option<_>>().filter(|_| !circumstances.is_guided) {
+                Some(all) => (all, String::new()),
+                None => (
+                    catalogue.with_search(&authority).flat_map(|entry| spec(entry)).collect(),
+                    if has_external {
+                        format!("\n{}", catalogue.unlisted(&authority))
+                    } else {
+                        String::new()
+                    },
+                ),
+            };
         toolbox.is_partial = !late.is_empty();
         (toolbox.catalogue, toolbox.circumstances) = (catalogue, circumstances);
         self.tell_of_servers();

@@ -4,8 +4,8 @@ use std::time::{Duration, Instant};
 
 use futures::{FutureExt, StreamExt, stream};
 use serde_json::Value;
-use stratum_kit::Caller;
 use stratum_kit::message::{Message, ToolCall};
+use stratum_kit::{Caller, Guided};
 use tokio_util::sync::CancellationToken;
 
 use super::inbox::Listening;
@@ -19,6 +19,8 @@ const MAX_PARALLEL_CALLS: usize = 64;
 const SHORTEST_WAIT: Duration = Duration::from_millis(50);
 /// Bounds on one result, in bytes. Between them it gets a little over a quarter of the window.
 const OUTPUT_LIMITS: (usize, usize) = (1000, 64 << 10);
+/// A small model loses the task in a longer result, and takes minutes to read one on a CPU.
+const SMALL_MODEL_OUTPUT: usize = 2000;
 
 impl Agent {
     /// Gives each call exactly one result. Returns how often the model has now repeated itself.
@@ -78,8 +80,10 @@ impl Agent {
             let found = self.bus.catalogue_with(|catalogue| catalogue.get(tool).is_some());
             let Some(catalogue) = cancel.run_until_cancelled(found).await else { return };
             let (id, name, arguments) = (mint_id(), tool.to_string(), arguments.to_string());
-            let proposal =
-                Proposal { call: ToolCall { id, name, arguments, extra: None }, fault: None };
+            let proposal = Proposal {
+                call: ToolCall { id, name, arguments, ..ToolCall::default() },
+                fault: None,
+            };
             self.announce(&proposal.call, &catalogue);
             let caller = self.caller_of(calls.len());
             let permit = self.vet(&proposal, &caller, &self.authority.of_user(), cancel).await;
@@ -97,9 +101,11 @@ impl Agent {
 
     /// Many results at once share the room of two.
     pub(super) fn caller_of(&self, calls: usize) -> Caller {
-        let output_limit =
-            (self.window() * 2 / calls.max(2)).clamp(OUTPUT_LIMITS.0, OUTPUT_LIMITS.1);
-        Caller { output_limit, ..self.caller.clone() }
+        let is_small = self.tools.guide.as_ref().is_some_and(|guide| guide.is_small);
+        let most = if is_small { SMALL_MODEL_OUTPUT } else { OUTPUT_LIMITS.1 };
+        let output_limit = (self.window() * 2 / calls.max(2)).clamp(OUTPUT_LIMITS.0, most);
+        let caller = Caller { output_limit, ..self.caller.clone() };
+        if self.tools.guide.is_some() { caller.with_handle(Guided) } else { caller }
     }
 
     async fn vet(

@@ -6,10 +6,11 @@ use stratum_kit::message::Message;
 use stratum_kit::plan::Stage;
 use tokio_util::sync::CancellationToken;
 
+use super::misfire::Misfire;
 use super::repetition::Repetition;
 use super::toolbox::Moment;
-use super::{Agent, Change, Event, Outcome, Stop, gauge, prompt};
-use crate::provider::{Failure, Kind, Progress, Reply, Request, Usage};
+use super::{Agent, Change, Event, Outcome, Stop, gauge};
+use crate::provider::{Failure, Flaw, Kind, Progress, Reply, Request, Usage};
 
 /// Compactions that one step may try when the server says that the prompt is too long.
 const MAX_OVERFLOWS: usize = 3;
@@ -90,7 +91,7 @@ impl Agent {
 
     /// Leaves the model's latest words in `text`.
     async fn steps(&mut self, text: &mut String, cancel: &CancellationToken) -> Result<(), Halt> {
-        let (mut repetition, mut was_empty) = (Repetition::default(), false);
+        let (mut repetition, mut misfires) = (Repetition::default(), 0);
         let limit = self.budget.max_iterations.unwrap_or(self.settings.max_iterations).get();
         for step in 1..=limit {
             if let Some(tokens) =
@@ -113,17 +114,15 @@ impl Agent {
                 }
                 return Err(Halt::cancelled());
             };
-            let Reply { reasoning, calls, cut, .. } = reply.inspect_err(|_| text.clear())?;
-            if text.is_empty() && calls.is_empty() {
-                if std::mem::replace(&mut was_empty, true) {
-                    return Err(Halt(Stop::Error, explain_silence(cut, reasoning.is_some())));
-                }
-                self.say(Message::Note {
-                    content: if cut { prompt::CUT_REPLY } else { prompt::EMPTY_REPLY }.into(),
-                });
+            let reply = reply.inspect_err(|_| text.clear())?;
+            if let Some(misfire) = Misfire::of(&reply) {
+                misfires += 1;
+                self.discard(text);
+                self.recover_from_misfire(misfire, misfires)?;
                 continue;
             }
-            was_empty = false;
+            misfires = 0;
+            let Reply { reasoning, calls, cut, .. } = reply;
             let stored = calls.iter().map(|proposal| proposal.call.clone()).collect();
             self.say(Message::Assistant { content: text.clone(), calls: stored, reasoning });
             self.report_status();
@@ -131,6 +130,9 @@ impl Agent {
             let repeats = self.run_calls(&calls, &mut repetition, cancel).await;
             if cancel.is_cancelled() {
                 return Err(Halt::cancelled());
+            }
+            if !calls.is_empty() {
+                cancel.run_until_cancelled(self.remind()).await;
             }
             if self.steer(cancel).await {
                 repetition = Repetition::default();
@@ -160,17 +162,54 @@ impl Agent {
         Err(Halt(Stop::MaxIterations, why))
     }
 
+    fn recover_from_misfire(&mut self, misfire: Misfire, count: usize) -> Result<(), Halt> {
+        let content = misfire.note(count)?.into();
+        let endpoint = self.router.active();
+        match misfire {
+            Misfire::Flawed(Flaw::Runaway) => {
+                self.events.notice("the reply repeated itself, and was stopped.")
+            }
+            // A hosted model is a strong one, so its first slip is forgiven.
+            Misfire::Flawed(Flaw::UnparsedCall)
+                if count > 1 || endpoint.client.address.is_private() =>
+            {
+                endpoint.note_unparsed_call();
+                if self.tools.guide.is_none() && endpoint.guidance().is_some() {
+                    self.events.notice("the model wrote a call that did not parse, so it is guided from now on. To prevent that, set toolMode to native.");
+                }
+            }
+            _ => {}
+        }
+        self.say(Message::Note { content });
+        Ok(())
+    }
+
+    fn discard(&self, text: &mut String) {
+        if !std::mem::take(text).is_empty() {
+            self.events.emit(Event::Discard);
+        }
+    }
+
     /// Makes room as needed. `text` follows the reply as it streams.
     async fn ask(&mut self, step: usize, text: &mut String) -> Result<Reply, Halt> {
         self.make_room().await;
         let mut overflows = 0;
         loop {
             self.events.emit(Event::Request { step });
-            let overflow = match self.request(text).await {
+            let outcome = self.request(text).await;
+            // The server has only now told what the model is, and a reply in the wrong mode is worth nothing.
+            let has_calls = outcome.as_ref().is_ok_and(|reply| !reply.calls.is_empty());
+            if !has_calls && self.tools.guide.is_none() && self.router.active().guidance().is_some()
+            {
+                self.discard(text);
+                self.load_tools(Moment::BetweenSteps).await;
+                continue;
+            }
+            let overflow = match outcome {
                 Ok(reply) if overflows < MAX_OVERFLOWS && self.filled_window(&reply) => {
                     Default::default()
                 }
-                Ok(reply) => return Ok(reply),
+                Ok(reply) => return self.guide_calls(reply).await,
                 Err(Failure { kind: Kind::Overflow(overflow), .. })
                     if overflows < MAX_OVERFLOWS =>
                 {
@@ -190,9 +229,7 @@ impl Agent {
             // A smaller window than was thought takes fewer tools and instructions.
             let fixed_bytes = self.fixed_bytes();
             self.load_tools(Moment::BetweenSteps).await;
-            if !std::mem::take(text).is_empty() {
-                self.events.emit(Event::Discard);
-            }
+            self.discard(text);
             // With nothing to take out, only the next try tells a passing refusal from a lasting one.
             let is_shorter = self.fixed_bytes() < fixed_bytes || self.recover_from(overflow).await;
             overflows += if is_shorter { 1 } else { MAX_OVERFLOWS };
@@ -201,10 +238,12 @@ impl Agent {
 
     async fn request(&mut self, text: &mut String) -> Result<Reply, Failure> {
         let (bytes, tokens) = (self.prompt_bytes(), self.prompt_tokens());
+        let form = self.form();
         let request = Request {
             system: &self.system(),
             history: &self.history,
             tools: &self.tools.specs,
+            form: form.as_ref(),
             tokens,
             max_tokens: None,
         };
@@ -250,14 +289,4 @@ impl Agent {
             })
             && self.can_shrink()
     }
-}
-
-fn explain_silence(cut: bool, reasoned: bool) -> String {
-    match (cut, reasoned) {
-        (true, true) => "the model spent all of its output on reasoning, twice. Raise maxTokens or the context window, or lower its reasoning effort.",
-        (true, false) => "the model hit the output limit with nothing to show, twice. Raise maxTokens or the context window.",
-        (false, true) => "the model gave reasoning and no answer, twice. Try again, or try another model.",
-        (false, false) => "the model's reply was empty, twice. The server may be dropping a call that it cannot parse; try another model.",
-    }
-    .into()
 }

@@ -33,7 +33,7 @@ pub struct Entry {
     pub read_only: bool,
     /// Not a tool of its server: it gives a model that server's resources.
     pub reads_resources: bool,
-    pub(super) declaration: Declaration,
+    pub declaration: Declaration,
     schema: Value,
     /// `None` for a schema too broken to compile. Its server still checks the call.
     validator: OnceLock<Option<Validator>>,
@@ -176,9 +176,11 @@ impl Entry {
 
     /// Whether the call waits on purpose, so that the same call again is no loop.
     pub fn waits(&self, arguments: &Value) -> bool {
-        let command =
-            self.declaration.command.as_ref().and_then(|name| arguments.get(name)?.as_str());
-        self.declaration.polls || command.is_some_and(policy::sleeps)
+        self.declaration.polls || self.command(arguments).is_some_and(policy::sleeps)
+    }
+
+    pub fn command<'a>(&self, arguments: &'a Value) -> Option<&'a str> {
+        arguments.get(self.declaration.command.as_ref()?)?.as_str()
     }
 
     /// Gives arguments that have another agent's names our own.

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use rmcp::model::JsonObject;
 use serde_json::Value;
 use stratum_kit::host::{Host, PREFIX};
-use stratum_kit::{Caller, HIDDEN, Role, Screen, lookalike};
+use stratum_kit::{Caller, Guided, HIDDEN, Role, Screen, lookalike};
 
 use super::catalogue::{Catalogue, Entry};
 use super::{Authority, Bus, consent, search};
@@ -164,7 +164,8 @@ impl Bus {
             handles.insert(confinement);
         }
         if entry.role() == Some(Role::FindsTools) {
-            handles.insert(self.catalogue().await.findable(authority));
+            let is_guided = handles.get::<Guided>().is_some();
+            handles.insert(self.catalogue().await.findable(authority, is_guided));
         }
         if entry.declaration.reads.is_some() {
             let policy = Arc::clone(&self.policy);
@@ -193,7 +194,7 @@ impl Permit {
     /// Puts the real name in place of one that only looks like it, before the call is judged.
     fn find_lookalike(&mut self) {
         let declared = &self.entry.declaration;
-        let argument = if declared.edits { &declared.writes } else { &declared.reads };
+        let argument = if declared.replaces.is_some() { &declared.writes } else { &declared.reads };
         let path = self.text(argument).filter(|_| self.hosts.is_empty());
         let found = path.and_then(|path| lookalike::existing(&self.caller.cwd, path));
         self.arguments.extend(argument.clone().zip(found.map(Value::from)));

@@ -41,13 +41,17 @@ impl Catalogue {
         )
     }
 
-    pub(super) fn findable(&self, authority: &Authority) -> Arc<[Findable]> {
+    /// A guided model is shown so few tools that it searches the built-in ones too.
+    pub(super) fn findable(&self, authority: &Authority, is_guided: bool) -> Arc<[Findable]> {
         let findable = |entry: &Arc<Entry>| Findable {
             name: entry.name.clone(),
             server: entry.link.name.clone(),
             tool: entry.tool.clone(),
         };
-        self.external(authority).map(findable).collect()
+        let is_unlisted = |entry: &&Arc<Entry>| {
+            entry.link.external.is_some() || is_guided && entry.declaration.brief.is_none()
+        };
+        self.offered(authority).filter(is_unlisted).map(findable).collect()
     }
 
     fn external<'a>(&'a self, authority: &'a Authority) -> impl Iterator<Item = &'a Arc<Entry>> {

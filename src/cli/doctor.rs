@@ -6,7 +6,6 @@ use std::time::Duration;
 use anyhow::Result;
 use futures::future::join_all;
 use serde::Serialize;
-use serde_json::json;
 use stratum_index::Source;
 use stratum_kit::message::Message;
 use stratum_kit::{Confinement, text};
@@ -18,7 +17,8 @@ use crate::app::{self, App};
 use crate::bus::{Condition, Kind, Scope};
 use crate::config::settings::Startup;
 use crate::config::{Config, Untrusted};
-use crate::provider::{self, Endpoint, Request, Router, ToolSpec, window};
+use crate::provider::guided::{self, Choice, Preamble};
+use crate::provider::{self, Endpoint, Guidance, Request, Router, ToolSpec, window};
 use crate::term;
 
 /// The tools and the system prompt take about 1,500 tokens.
@@ -184,13 +184,22 @@ async fn providers(config: &Config) -> Vec<Check> {
     }));
     if is_up {
         // Ollama knows its window only once a request has loaded the model.
-        let calls = call_tool(&active).await;
+        active.settle_tool_mode().await;
+        let guidance = active.guidance();
+        let mut calls = call_tool(&active).await;
+        if active.guidance() != guidance {
+            calls = call_tool(&active).await;
+        }
         let served = window::probe(&active.client, &active.model().unwrap_or_default()).await;
         checks.push(context_window(&active, served.window));
-        checks.push(if served.drops_tools {
-            Status::Fail.of("tool calls", "they are dropped", window::TEMPLATE_FIX)
-        } else {
-            calls
+        checks.push(ok("tool mode", Guidance::describe(active.guidance())));
+        checks.push(match (served.has_tool_calls, active.guidance()) {
+            (Some(false), None) => Status::Fail.of(
+                "tool calls",
+                "the server's template drops them",
+                "Set toolMode to auto.",
+            ),
+            _ => calls,
         });
     }
     checks
@@ -221,16 +230,23 @@ async fn reach(endpoint: &Endpoint) -> Check {
 async fn call_tool(endpoint: &Endpoint) -> Check {
     let (name, fix) = (
         "tool calls",
-        "Use a model that is trained to call tools. llama-server needs --jinja, and vLLM --enable-auto-tool-choice.",
+        "Set toolMode to guided, or use a model that is trained to call tools. llama-server needs --jinja, and vLLM --enable-auto-tool-choice.",
     );
+    let parameters = guided::object([]);
+    let tools = Vec::from_iter(ToolSpec::new("ping", "Checks that tools work.", &parameters));
+    let form = endpoint
+        .guidance()
+        .map(|_| guided::form([Choice { name: "ping".into(), parameters }], Preamble::Thought));
     let request = Request {
-        system: "Use the tool.",
+        system: match form {
+            Some(_) => {
+                r#"Reply with JSON: {"thought": "<one sentence>", "name": "ping", "arguments": {}}"#
+            }
+            None => "Use the tool.",
+        },
         history: &[Message::User { content: "Call the tool ping.".into() }],
-        tools: &Vec::from_iter(ToolSpec::new(
-            "ping",
-            "Checks that tools work.",
-            &json!({ "type": "object", "properties": {} }),
-        )),
+        tools: &tools,
+        form: form.as_ref(),
         tokens: 100,
         max_tokens: Some(1024),
     };

@@ -74,6 +74,7 @@ section!(Provider {
     temperature: Option<f64> = None,
     /// Send `null`, not `""`, as the content of a message that only calls tools.
     null_content: bool = false,
+    tool_mode: ToolMode = ToolMode::Auto,
     timeouts: Timeouts = Timeouts::default(),
     models: IndexMap<String, Model> = IndexMap::new(),
     pricing: Option<Pricing> = None,
@@ -94,7 +95,17 @@ section!(Timeouts {
 
 section!(Model {
     context_window: Option<NonZeroUsize> = None,
+    tool_mode: Option<ToolMode> = None,
 });
+
+/// How the model calls tools. `guided` holds each reply to a JSON schema, and `auto` chooses it for small models.
+#[derive(Clone, Copy, Debug, Deserialize, JsonSchema, PartialEq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum ToolMode {
+    Auto,
+    Native,
+    Guided,
+}
 
 // USD for a million tokens.
 section!(Pricing {

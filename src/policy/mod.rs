@@ -296,12 +296,24 @@ pub fn may_change(command: &str, is_remote: bool) -> Option<String> {
 
 /// Whether `command` pauses on purpose, as one that polls does.
 pub fn sleeps(command: &str) -> bool {
-    let script = (command.len() <= bash::MAX_SCRIPT_BYTES).then(|| bash::parse(command)).flatten();
-    let mut programs = script
+    commands(command)
         .iter()
-        .flat_map(|script| &script.commands)
-        .filter_map(|command| command.words.first());
-    programs.any(|program| matches!(program.text.as_str(), "sleep" | "Start-Sleep"))
+        .filter_map(|words| words.first())
+        .any(|program| matches!(program.text.as_str(), "sleep" | "Start-Sleep"))
+}
+
+/// Whether `command` has sed change a file.
+pub fn edits_in_place(command: &str) -> bool {
+    commands(command).iter().any(|words| {
+        let mut from_sed =
+            words.iter().map(|word| word.text.as_str()).skip_while(|word| *word != "sed");
+        from_sed.any(|word| word.starts_with("-i") || word.starts_with("--in-place"))
+    })
+}
+
+fn commands(source: &str) -> Vec<Vec<bash::Word>> {
+    let script = (source.len() <= bash::MAX_SCRIPT_BYTES).then(|| bash::parse(source)).flatten();
+    script.unwrap_or_default().commands.into_iter().map(|command| command.words).collect()
 }
 
 fn destructive_verb(name: &str) -> Option<&'static str> {

@@ -8,11 +8,8 @@ use serde_json::value::RawValue;
 use serde_json::{Value, json};
 use stratum_kit::message::{Message, Reasoning, ToolCall};
 
-use super::Request;
 use super::quirks::{Quirk, Quirks};
-
-/// Strict templates want the assistant to speak before each user message.
-const BRIDGE: &str = "(paused)";
+use super::{Request, guided};
 
 /// What varies between providers, and between tries at one.
 #[derive(Clone)]
@@ -80,6 +77,12 @@ impl Dialect {
                 "temperature",
                 self.temperature.filter(|_| !has(Quirk::OmitTemperature)).map(Value::from),
             ),
+            (
+                "response_format",
+                request.form.filter(|_| !has(Quirk::OmitSchema)).map(|schema| {
+                    json!({ "type": "json_schema", "json_schema": { "name": "reply", "schema": schema } })
+                }),
+            ),
             (limit_key, self.max_tokens.map(Value::from)),
         ];
         serde_json::to_vec(&Body {
@@ -92,7 +95,10 @@ impl Dialect {
     }
 
     pub fn tools<'a>(&self, request: &Request<'a>) -> impl Iterator<Item = &'a super::ToolSpec> {
-        request.tools.iter().filter(|tool| !self.set_aside.contains(&tool.name))
+        request
+            .tools
+            .iter()
+            .filter(|tool| request.form.is_none() && !self.set_aside.contains(&tool.name))
     }
 
     fn messages<'a>(&self, request: &Request<'a>) -> Vec<WireMessage<'a>> {
@@ -102,6 +108,10 @@ impl Dialect {
         let mut messages = vec![plain(first_role, request.system.into())];
         for message in request.history {
             let next = match message {
+                _ if request.form.is_some() => {
+                    let (role, content) = guided::plain(message);
+                    plain(role, content.into())
+                }
                 Message::Assistant { content, calls, reasoning } => {
                     self.assistant(content, calls, reasoning.as_ref())
                 }
@@ -109,22 +119,24 @@ impl Dialect {
                     let content = if content.trim().is_empty() { "[no output]" } else { content };
                     WireMessage { tool_call_id: Some(self.id(id)), ..plain("tool", content.into()) }
                 }
-                Message::Recalled { content } => {
-                    let request =
-                        messages.pop_if(|last| last.role == "user").and_then(|last| last.content);
-                    let Some(request) = request else { continue };
-                    plain("user", format!("{request}\n\n{content}").into())
-                }
-                Message::User { .. } | Message::Note { .. } | Message::Summary { .. } => {
-                    if messages.last().is_some_and(|last| matches!(last.role, "user" | "tool")) {
-                        messages.push(plain("assistant", BRIDGE.into()));
-                    }
-                    plain("user", message.content())
-                }
+                _ => plain("user", message.content()),
             };
-            messages.push(next);
+            match messages.last_mut() {
+                Some(last) if self.joins(last.role, next.role) => {
+                    let text = last.content.get_or_insert_default().to_mut();
+                    text.extend(["\n\n", &next.content.unwrap_or_default()]);
+                }
+                _ => messages.push(next),
+            }
         }
         messages
+    }
+
+    /// Strict templates want the assistant to speak before each user message. A reply made up for that
+    /// would be copied by small models, so the two messages become one.
+    fn joins(&self, last: &str, next: &str) -> bool {
+        next == "user"
+            && (last == "user" || last == "tool" && self.quirks.has(Quirk::NoUserAfterTool))
     }
 
     fn assistant<'a>(

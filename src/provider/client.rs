@@ -94,9 +94,9 @@ impl Client {
     pub async fn read(
         &self,
         mut response: Response,
+        mut assembly: Assembly,
         on: &mut impl FnMut(Progress),
     ) -> Result<Assembly, Failure> {
-        let mut assembly = Assembly::default();
         while !assembly.is_done() {
             let limit = if assembly.is_finished() { USAGE_TIME.min(self.idle) } else { self.idle };
             match timeout(limit, response.chunk()).await {
@@ -112,8 +112,10 @@ impl Client {
                 Err(_) => return Err(silence(limit, "idleMs")),
             }
         }
-        // The connection is only reused once its body has been read to the end.
-        tokio::spawn(timeout(USAGE_TIME, document(response)));
+        // The connection is only reused once its body has been read to the end. Closing it stops the model.
+        if !assembly.is_runaway() {
+            tokio::spawn(timeout(USAGE_TIME, document(response)));
+        }
         Ok(assembly)
     }
 

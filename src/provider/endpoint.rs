@@ -12,9 +12,11 @@ use super::body::Dialect;
 use super::client::Client;
 use super::failure::{Failure, Kind, Overflow};
 use super::quirks::{self, Quirk, Quirks};
+use super::tool_mode::{self, Guidance};
 use super::window::{self, Window};
+use super::wire::Assembly;
 use super::{Progress, Reply, Request, Usage};
-use crate::config::settings::Provider;
+use crate::config::settings::{Provider, ToolMode};
 
 /// How long the first reply waits for the server to tell its window. A later one takes up the rest.
 const PROBE_WAIT: Duration = Duration::from_millis(500);
@@ -36,6 +38,9 @@ struct Learnt {
     model: Option<String>,
     /// `None` until they have been read from the cache.
     quirks: Option<Quirks>,
+    /// What the cache holds.
+    saved_quirks: Quirks,
+    has_asked_for_mode: bool,
     set_aside: Vec<String>,
     window: Window,
     probed: bool,
@@ -134,6 +139,66 @@ impl Endpoint {
         Some((input + usage.completion as f64 * prices.output) / 1e6)
     }
 
+    pub fn tool_mode(&self) -> ToolMode {
+        let own = self.model().and_then(|model| self.settings.models.get(&model)?.tool_mode);
+        own.unwrap_or(self.settings.tool_mode)
+    }
+
+    /// `None` for a model that calls tools natively.
+    pub fn guidance(&self) -> Option<Guidance> {
+        Guidance::of(self.tool_mode(), &self.change_quirks(|_| {}))
+    }
+
+    /// By what its server says, or else by its name.
+    pub fn is_small(&self) -> bool {
+        self.change_quirks(|_| {}).has(Quirk::SmallModel)
+            || self.model().is_some_and(|model| tool_mode::is_named_small(&model))
+    }
+
+    /// Asks a server that is near and quick about its model, once. A later answer counts from the next step.
+    pub async fn settle_tool_mode(&self) {
+        let is_open =
+            self.tool_mode() != ToolMode::Native && !lock(&self.learnt).has_asked_for_mode;
+        let Some(model) = self.model().filter(|_| is_open && self.client.address.is_private())
+        else {
+            return;
+        };
+        if let Ok(served) =
+            tokio::time::timeout(PROBE_WAIT, window::probe(&self.client, &model)).await
+        {
+            self.change_quirks(|quirks| tool_mode::learn(quirks, &served));
+        }
+        lock(&self.learnt).has_asked_for_mode = true;
+    }
+
+    pub fn note_unparsed_call(&self) {
+        self.change_quirks(|quirks| quirks.set(Quirk::UnparsedCall, true));
+    }
+
+    /// Reads the cache on first use, and writes it after a change. Returns the quirks as they now are.
+    fn change_quirks(&self, change: impl FnOnce(&mut Quirks)) -> Quirks {
+        let mut learnt = lock(&self.learnt);
+        let Some(model) = &learnt.model else { return Quirks::default() };
+        let key = format!("{} {model}", self.client.address);
+        let mut quirks = learnt.quirks.take().unwrap_or_else(|| {
+            let mut known = quirks::recall(&self.quirks_file, &key);
+            // What the server has refused outweighs the config.
+            if self.settings.null_content && !known.has(Quirk::EmptyContent) {
+                known.set(Quirk::NullContent, true);
+            }
+            learnt.saved_quirks = known.clone();
+            known
+        });
+        change(&mut quirks);
+        if quirks != learnt.saved_quirks
+            && let Err(error) = quirks::remember(&self.quirks_file, &key, &quirks)
+        {
+            tracing::warn!(%error, "quirks not saved");
+        }
+        (learnt.saved_quirks, learnt.quirks) = (quirks.clone(), Some(quirks.clone()));
+        quirks
+    }
+
     /// One try, and one more for each thing that a refusal teaches.
     pub async fn complete(
         &self,
@@ -151,6 +216,10 @@ impl Endpoint {
             };
             tracing::warn!(provider = self.alias, error = %failure, "request failed");
             let adapted = match failure.kind {
+                Kind::BadRequest if request.form.is_none() && failure.refuses_tools() => {
+                    self.change_quirks(|quirks| quirks.set(Quirk::NoToolCalls, true));
+                    None
+                }
                 Kind::BadRequest => adapt(&dialect, request, &failure.body, &mut tried),
                 Kind::Overflow(overflow) => {
                     self.adapt_to_overflow(&dialect, request, overflow, &mut tried)
@@ -164,7 +233,7 @@ impl Endpoint {
             on(Progress::Restart);
         };
         if let Ok(reply) = &outcome {
-            self.keep(dialect, !tried.is_empty());
+            self.keep(dialect, &tried);
             self.watch_for_cut_prompt(request, reply);
         }
         let notices = std::mem::take(&mut lock(&self.learnt).notices);
@@ -187,7 +256,8 @@ impl Endpoint {
         );
         let response = self.client.chat(body).await?;
         let probe = self.start_probe(&dialect.model);
-        let reply = self.client.read(response, on).await?.finish(request, &self.alias, on)?;
+        let reply = self.client.read(response, Assembly::new(request), on).await?;
+        let reply = reply.finish(request, &self.alias, on)?;
         if let Some(probe) = probe {
             tokio::time::timeout(PROBE_WAIT, probe).await.ok();
         }
@@ -195,14 +265,10 @@ impl Endpoint {
     }
 
     fn dialect(&self, model: String, request: &Request) -> Dialect {
-        let mut learnt = lock(&self.learnt);
-        let quirks = learnt.quirks.get_or_insert_with(|| {
-            let known = quirks::recall(&self.quirks_file, &self.cache_key(&model));
-            // What the server has refused outweighs the config.
-            let sends_null = self.settings.null_content && !known.has(Quirk::EmptyContent);
-            if sends_null { known.with(Quirk::NullContent) } else { known }
-        });
-        let quirks = quirks.clone();
+        let quirks = self.change_quirks(|_| {});
+        // At a server's usual temperature, a small model slips when it copies a file.
+        let coldest = (self.guidance().is_some() && self.is_small()).then_some(0.0);
+        let learnt = lock(&self.learnt);
         let room = quirks
             .has(Quirk::LimitOutput)
             .then(|| output_room(learnt.window.tokens(), request.tokens).max(MIN_OUTPUT_TOKENS));
@@ -213,23 +279,17 @@ impl Endpoint {
                 .into_iter()
                 .flatten()
                 .min(),
-            temperature: self.settings.temperature,
+            temperature: self.settings.temperature.or(coldest),
             set_aside: learnt.set_aside.clone(),
             quirks,
         }
     }
 
     /// A change is only believed once a request with it has worked.
-    fn keep(&self, dialect: Dialect, has_new_quirks: bool) {
-        if has_new_quirks
-            && let Err(error) = quirks::remember(
-                &self.quirks_file,
-                &self.cache_key(&dialect.model),
-                &dialect.quirks,
-            )
-        {
-            tracing::warn!(%error, "quirks not saved");
-        }
+    fn keep(&self, dialect: Dialect, tried: &[Quirk]) {
+        self.change_quirks(|quirks| {
+            *quirks = tried.iter().fold(quirks.clone(), |all, quirk| all.with(*quirk))
+        });
         let mut learnt = lock(&self.learnt);
         for tool in dialect.set_aside.iter().skip(learnt.set_aside.len()) {
             learnt.notices.push(format!(
@@ -237,11 +297,7 @@ impl Endpoint {
                 self.alias
             ));
         }
-        (learnt.quirks, learnt.set_aside) = (Some(dialect.quirks), dialect.set_aside);
-    }
-
-    fn cache_key(&self, model: &str) -> String {
-        format!("{} {model}", self.client.address)
+        learnt.set_aside = dialect.set_aside;
     }
 
     /// Learns the window. If the prompt fits in it, asks for less output instead of giving up.
@@ -294,7 +350,9 @@ impl Endpoint {
                     notice
                 });
             }
-            learnt.notices.extend(served.drops_tools.then(|| window::TEMPLATE_FIX.into()));
+            if let Some(quirks) = &mut learnt.quirks {
+                tool_mode::learn(quirks, &served);
+            }
         }))
     }
 

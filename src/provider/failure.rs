@@ -34,7 +34,7 @@ const PERMANENT: &[&str] =
 
 /// Words in a refusal, and what the user can do.
 const HINTS: &[(&str, &str)] = &[
-    ("does not support tools", "Choose a model that supports tool calls."),
+    ("does not support tools", "Choose a model that supports tool calls, or set toolMode to auto."),
     ("--jinja", "Start llama-server with --jinja."),
     (
         "enable-auto-tool-choice",
@@ -89,6 +89,11 @@ impl Failure {
 
     pub fn rejected(message: impl Into<String>) -> Self {
         Self::new(Kind::Rejected, message)
+    }
+
+    /// The model's template has no tool calls.
+    pub fn refuses_tools(&self) -> bool {
+        self.body.contains("does not support tools")
     }
 
     /// An error inside a reply that began with 200.

@@ -6,9 +6,11 @@ mod client;
 mod discover;
 mod endpoint;
 mod failure;
+pub mod guided;
 mod quirks;
 mod router;
 mod shown;
+mod tool_mode;
 pub mod window;
 mod wire;
 
@@ -25,6 +27,7 @@ pub use discover::{NoProvider, discover};
 pub use endpoint::Endpoint;
 pub use failure::{Failure, Kind, Overflow};
 pub use router::{Router, choose};
+pub use tool_mode::Guidance;
 pub use wire::mint_id;
 
 use crate::schema;
@@ -32,18 +35,21 @@ use crate::schema;
 /// OpenAI refuses longer ones.
 const MAX_DESCRIPTION_CHARS: usize = 1023;
 
+#[derive(Default)]
 pub struct Request<'a> {
     pub system: &'a str,
     pub history: &'a [Message],
     pub tools: &'a [ToolSpec],
+    /// In guided mode, the JSON schema of the reply. The tools are then not sent.
+    pub form: Option<&'a Value>,
     /// The caller's estimate of all the above.
     pub tokens: usize,
     pub max_tokens: Option<usize>,
 }
 
 pub struct ToolSpec {
-    name: String,
-    parameters: Value,
+    pub name: String,
+    pub parameters: Value,
     /// Written once, so that every request has the same bytes.
     definition: Box<RawValue>,
 }
@@ -64,7 +70,7 @@ impl ToolSpec {
     }
 }
 
-#[derive(Debug, PartialEq)]
+#[derive(Debug, Default, PartialEq)]
 pub struct Reply {
     pub text: String,
     pub reasoning: Option<Reasoning>,
@@ -72,6 +78,15 @@ pub struct Reply {
     /// The output limit or the window ended it.
     pub cut: bool,
     pub usage: Option<Usage>,
+    pub flaw: Option<Flaw>,
+}
+
+/// Why a reply with no call is no answer either.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Flaw {
+    UnparsedCall,
+    CallInReasoning,
+    Runaway,
 }
 
 #[derive(Debug, PartialEq)]

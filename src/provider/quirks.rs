@@ -21,6 +21,13 @@ pub enum Quirk {
     NoSystemRole,
     /// The server reserves the whole window for output unless told otherwise.
     LimitOutput,
+    NoUserAfterTool,
+    /// Guided replies are asked for in words alone.
+    OmitSchema,
+    // The reasons for guided mode.
+    SmallModel,
+    NoToolCalls,
+    UnparsedCall,
 }
 
 use Quirk::*;
@@ -40,10 +47,14 @@ const RULES: &[(&[&str], Quirk)] = &[
     (&["tool", "id", "too long"], ShortIds),
     (&["tool", "id", "pattern"], ShortIds),
     (&["system role"], NoSystemRole),
+    (&["after", "tool"], NoUserAfterTool),
+    (&["alternate"], NoUserAfterTool),
     (&["content", "nil"], EmptyContent),
     (&["content", "null"], EmptyContent),
-    // Gateways word this one in too many ways, so it is the last guess at any refusal.
+    // Gateways word these in too many ways, so they are the last guesses at any refusal.
+    (&[], OmitSchema),
     (&[], NullContent),
+    (&[], NoUserAfterTool),
 ];
 
 const OPPOSITES: [(Quirk, Quirk); 2] =
@@ -55,6 +66,14 @@ pub struct Quirks(BTreeSet<Quirk>);
 impl Quirks {
     pub fn has(&self, quirk: Quirk) -> bool {
         self.0.contains(&quirk)
+    }
+
+    pub fn set(&mut self, quirk: Quirk, is_present: bool) {
+        if is_present {
+            self.0.insert(quirk)
+        } else {
+            self.0.remove(&quirk)
+        };
     }
 
     pub fn with(&self, quirk: Quirk) -> Self {

@@ -11,8 +11,6 @@ const ASSUMED: usize = 32_768;
 const SMALLEST: usize = 256;
 
 pub const OLLAMA_FIX: &str = "With Ollama, start the server with a larger OLLAMA_CONTEXT_LENGTH, or set num_ctx in a Modelfile.";
-pub const TEMPLATE_FIX: &str = "the server's chat template drops tools, so the model cannot use any. Start llama-server \
-    with --jinja and a model or a --chat-template-file that supports tool calls.";
 
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Window {
@@ -42,7 +40,8 @@ impl Window {
 #[derive(Default)]
 pub struct Served {
     pub window: Option<usize>,
-    pub drops_tools: bool,
+    pub has_tool_calls: Option<bool>,
+    pub parameters: Option<f64>,
     pub is_ollama: bool,
 }
 
@@ -55,12 +54,14 @@ pub async fn probe(client: &Client, model: &str) -> Served {
     let listed = listed.unwrap_or(&Value::Null);
     let may_be_ours = client.address.is_private()
         || matches!(listed["owned_by"].as_str(), Some("llamacpp" | "library"));
-    let (props, loaded) = match may_be_ours {
-        true => {
-            tokio::join!(get(client.address.native("props")), get(client.address.native("api/ps")))
-        }
+    let native = |path| get(client.address.native(path));
+    let (props, loaded, stored) = match may_be_ours {
+        true => tokio::join!(native("props"), native("api/ps"), native("api/tags")),
         false => Default::default(),
     };
+    let stored = entry(&stored["models"], "name", model).unwrap_or(&Value::Null);
+    let abilities = ["supports_tools", "supports_tool_calls"]
+        .map(|key| props["chat_template_caps"][key].as_bool());
     let loaded = entry(&loaded["models"], "name", model);
     let windows = [
         &listed["meta"]["n_ctx"],
@@ -75,9 +76,20 @@ pub async fn probe(client: &Client, model: &str) -> Served {
             .filter_map(number)
             .filter(|tokens| (SMALLEST..u32::MAX as usize).contains(tokens))
             .min(),
-        drops_tools: props["chat_template_caps"]["supports_tools"] == false,
+        has_tool_calls: abilities.into_iter().flatten().min(),
+        parameters: listed["meta"]["n_params"]
+            .as_f64()
+            .or_else(|| scaled(stored["details"]["parameter_size"].as_str()?))
+            .filter(|count| *count > 0.0),
         is_ollama: loaded.is_some(),
     }
+}
+
+/// Ollama writes `134.52M` and `3.1B`.
+fn scaled(count: &str) -> Option<f64> {
+    [('M', 1e6), ('B', 1e9), ('T', 1e12)]
+        .into_iter()
+        .find_map(|(unit, scale)| Some(count.strip_suffix(unit)?.parse::<f64>().ok()? * scale))
 }
 
 fn entry<'a>(list: &'a Value, key: &str, model: &str) -> Option<&'a Value> {

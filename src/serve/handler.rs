@@ -25,6 +25,7 @@ use super::{Hub, MAX_CALLS, consent};
 use crate::agent::Parent;
 use crate::bus::external::INSTANCE;
 use crate::bus::{ClientId, Entry, Errand, Failure, Nobody, Refusal, outcome};
+use crate::undo::Coverage;
 
 const BUSY: ErrorCode = ErrorCode(-32000);
 
@@ -151,7 +152,7 @@ impl ServerHandler for Handler {
             let Hub { bus, workshop, authority, .. } = &*job.hub;
             let mut authority = authority.clone().asking(consent::approver(&job.host));
             // A host has no turns, so each call is one.
-            authority.turn = Some(workshop.turn(crate::undo::Coverage::Builtins));
+            authority.turn = Some(workshop.turn(Coverage::Builtins));
             let caller = Parent::new(workshop, &authority, job.host.clone()).attend(caller);
             let vet = bus.vet(&name, arguments, caller, &authority);
             let result = match job.cancel.run_until_cancelled(vet).await {

@@ -13,6 +13,7 @@ use crate::agent::{Fill, Job, Query};
 use crate::app::Opening;
 use crate::bus::ServerInfo;
 use crate::init::Init;
+use crate::provider::Guidance;
 
 pub struct Command {
     pub name: &'static str,
@@ -279,5 +280,6 @@ fn context(chat: &mut Chat, _: &str) {
         status.context_tokens,
         chat.bar.percent()
     );
-    chat.transcript.listing(&title, &entries);
+    let mode = ("Tool mode".into(), Guidance::describe(status.guidance));
+    chat.transcript.listing(&title, &[&entries[..], &[mode]].concat());
 }

@@ -63,10 +63,6 @@ impl Changes {
         Self { files: here.chain(on_hosts).collect(), untracked }
     }
 
-    pub fn is_empty(&self) -> bool {
-        self.files.is_empty() && self.untracked.is_empty()
-    }
-
     /// One line for a person.
     pub fn summary(&self) -> String {
         let more = Some(self.files.len().saturating_sub(NAMED_FILES)).filter(|more| *more > 0);

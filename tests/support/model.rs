@@ -55,7 +55,7 @@ impl Model {
     pub fn by_task<const N: usize>(scripts: [(&str, Vec<Reply>); N]) -> Self {
         let mut scripts = scripts.map(|(task, replies)| (task.to_owned(), replies.into_iter()));
         Self::with(move |request| {
-            let said = contents(request, "user");
+            let said = requests(request);
             let script = scripts.iter_mut().find(|(task, _)| said.contains(task));
             script
                 .and_then(|(_, replies)| replies.next())
@@ -65,7 +65,7 @@ impl Model {
 
     /// The latest request of the agent that has `task`.
     pub fn last_of(&self, task: &str) -> Value {
-        let is_its = |request: &Value| contents(request, "user").iter().any(|said| said == task);
+        let is_its = |request: &Value| requests(request).iter().any(|said| said == task);
         self.requests().into_iter().rfind(is_its).expect("no such request")
     }
 
@@ -129,6 +129,14 @@ pub fn contents(request: &Value, role: &str) -> Vec<String> {
         .collect()
 }
 
+/// What the user asked, without the notes that came before it in the same message.
+pub fn requests(request: &Value) -> Vec<String> {
+    contents(request, "user")
+        .iter()
+        .map(|said| said.rsplit("\n\n").next().unwrap().into())
+        .collect()
+}
+
 fn violation(request: &Value) -> Option<&'static str> {
     let (mut open, mut ids, mut previous) = (Vec::new(), HashSet::new(), "");
     for message in request["messages"].as_array()? {
@@ -138,7 +146,7 @@ fn violation(request: &Value) -> Option<&'static str> {
         match (previous, role) {
             ("", "system" | "user") => {}
             ("", _) | (_, "system") => return Some("the system message is not first and alone"),
-            ("user" | "tool", "user") => return Some("the assistant must speak before the user"),
+            ("user", "user") => return Some("the user speaks twice in a row"),
             ("system", "assistant") => return Some("the user must speak first"),
             (_, "tool")
                 if open.extract_if(.., |id| *id == &message["tool_call_id"]).count() != 1 =>

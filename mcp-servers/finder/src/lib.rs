@@ -63,7 +63,7 @@ impl Finder {
     }
 
     /// Find more tools, with their arguments.
-    #[tool(annotations(read_only_hint = true), meta = Declaration::role(Role::FindsTools).into_meta())]
+    #[tool(annotations(read_only_hint = true), meta = Declaration::role(Role::FindsTools).briefly(6, "get more tools, such as for the web").into_meta())]
     async fn search_tools(
         &self,
         Parameters(args): Parameters<SearchArgs>,

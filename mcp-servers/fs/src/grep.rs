@@ -13,7 +13,7 @@ use grep_searcher::{
 };
 use schemars::JsonSchema;
 use serde::Deserialize;
-use stratum_kit::{Call, Redactor, Screen, is_private_key};
+use stratum_kit::{Call, Guided, Redactor, Screen, is_private_key};
 
 use crate::pattern::Pattern;
 use crate::search::{Results, existing, walk};
@@ -107,6 +107,15 @@ pub fn grep(args: &Args, call: &Call, redactor: &Redactor) -> Result<String> {
         if results.is_full() {
             break;
         }
+    }
+    // A small model cannot count them.
+    if call.caller.handles.get::<Guided>().is_some()
+        && context == 0
+        && results.count > 1
+        && !results.is_full()
+    {
+        let count = results.count;
+        results.add(format_args!("[{count} {} match]", if files_only { "files" } else { "lines" }));
     }
     let more = Some(guarded.len().saturating_sub(3))
         .filter(|more| *more > 0)

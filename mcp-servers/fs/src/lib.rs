@@ -2,6 +2,7 @@
 
 mod change;
 mod document;
+mod excerpt;
 mod grep;
 mod matching;
 mod pattern;
@@ -44,10 +45,15 @@ impl Builtin for Fs {
     }
 }
 
+fn editing() -> Declaration {
+    let declaration = Declaration::on("target").writing("path").with_text("new_string");
+    declaration.replacing("old_string").briefly(1, "fix, change or add text inside a file")
+}
+
 #[tool_router]
 impl Fs {
     /// Read a text file as numbered lines.
-    #[tool(annotations(read_only_hint = true), meta = Declaration::on("target").reading("path").into_meta())]
+    #[tool(annotations(read_only_hint = true), meta = Declaration::on("target").reading("path").briefly(4, "show a file").into_meta())]
     async fn read_file(&self, Parameters(args): Parameters<read::Args>, call: Call) -> ToolResult {
         let host = self.hosts.one(args.target.as_deref())?;
         let redactor = self.redactor.clone();
@@ -55,7 +61,7 @@ impl Fs {
     }
 
     /// Create a file, or replace all of its content.
-    #[tool(meta = Declaration::on("target").writing("path").into_meta())]
+    #[tool(meta = Declaration::on("target").writing("path").with_text("content").briefly(2, "create a new file").into_meta())]
     async fn write_file(
         &self,
         Parameters(args): Parameters<change::WriteArgs>,
@@ -66,7 +72,7 @@ impl Fs {
     }
 
     /// Replace text in a file. old_string must match once, exactly, without line numbers.
-    #[tool(meta = Declaration::on("target").editing("path").into_meta())]
+    #[tool(meta = editing().into_meta())]
     async fn edit_file(
         &self,
         Parameters(args): Parameters<change::EditArgs>,
@@ -95,7 +101,7 @@ impl Fs {
     }
 
     /// Search file contents with a regex.
-    #[tool(annotations(read_only_hint = true), meta = Declaration::default().reading("cwd").into_meta())]
+    #[tool(annotations(read_only_hint = true), meta = Declaration::default().reading("cwd").briefly(5, "find text in the files").into_meta())]
     async fn grep(&self, Parameters(args): Parameters<grep::Args>, call: Call) -> ToolResult {
         self.only_here(args.target.as_deref())?;
         let redactor = self.redactor.clone();

@@ -7,8 +7,10 @@ use anyhow::{Result, bail, ensure};
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use schemars::JsonSchema;
 use serde::Deserialize;
-use stratum_kit::{Call, Redactor, text};
+use stratum_kit::{Call, Excerpt, Redactor, text};
 
+use crate::document::Document;
+use crate::excerpt;
 use crate::place::{Place, Remote};
 use crate::seen::{Content, Seen};
 
@@ -39,6 +41,21 @@ pub fn read(
 ) -> Result<String> {
     let place = Place::find(host, &args.path, &call.caller)?;
     let content = Content::load(&place)?;
+    if let Some(wanted) = call.caller.handles.get::<Excerpt>() {
+        let text = match (&content, wanted) {
+            (Content::Bytes(bytes), _) => {
+                Document::new(&redactor.hide_piece(bytes, &mut 0)).text().to_owned()
+            }
+            (Content::Absent, Excerpt::ToRewrite(_)) => String::new(),
+            _ => bail!("{} does not exist or is too large. Use exec.", args.path),
+        };
+        ensure!(!text.contains('\0'), "{} is a binary file. Inspect it with exec.", args.path);
+        seen.remember(&call.caller, &place, content.stamp());
+        return match wanted {
+            Excerpt::ToShow(words) => Ok(excerpt::to_show(&args.path, &text, words)),
+            Excerpt::ToRewrite(words) => excerpt::to_rewrite(&text, words),
+        };
+    }
     let bytes: Box<dyn Read> = match &content {
         Content::Absent => {
             bail!("{} does not exist. Find it with glob or list_directory.", args.path)

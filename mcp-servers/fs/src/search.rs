@@ -137,7 +137,7 @@ fn below<'a>(root: &Path, entry: &'a DirEntry) -> &'a Path {
 
 pub struct Results {
     clip: Clip,
-    count: usize,
+    pub count: usize,
 }
 
 impl Results {

@@ -71,6 +71,8 @@ pub struct Seen {
     stamps: Mutex<HashMap<(Reader, File), Stamp>>,
     /// The files that a subagent was the last to write, with its name.
     authors: Mutex<HashMap<File, String>>,
+    /// Each file as a tool last wrote it, for whichever caller.
+    written: Mutex<HashMap<File, Stamp>>,
     /// By host, so that a slow one holds up no other.
     changing: Mutex<HashMap<Option<String>, Arc<tokio::sync::Mutex<()>>>>,
 }
@@ -90,6 +92,7 @@ impl Seen {
 
     pub fn wrote(&self, caller: &Caller, place: &Place, stamp: Stamp) {
         self.remember(caller, place, stamp);
+        lock(&self.written).insert(place.key(), stamp);
         match &caller.subagent {
             Some(name) => lock(&self.authors).insert(place.key(), name.clone()),
             None => lock(&self.authors).remove(&place.key()),
@@ -113,7 +116,7 @@ impl Seen {
             _ if matches!(content, Content::Absent) => {}
             // A person may have saved the file while the command ran. An edit keeps their change, and a rewrite would not.
             (Some(known), _)
-                if known != content.stamp() && self.is_own_change(caller, place)? =>
+                if known != content.stamp() && self.is_own_change(caller, place, &content)? =>
             {
                 ensure!(
                     extent == Extent::Part,
@@ -131,7 +134,10 @@ impl Seen {
         Ok((content, guard))
     }
 
-    fn is_own_change(&self, caller: &Caller, place: &Place) -> Result<bool> {
+    fn is_own_change(&self, caller: &Caller, place: &Place, content: &Content) -> Result<bool> {
+        if lock(&self.written).get(&place.key()) == Some(&content.stamp()) {
+            return Ok(false);
+        }
         let host = place.key().0;
         Ok(place
             .stat()?

@@ -42,6 +42,19 @@ pub struct Confinement {
     pub is_required: bool,
 }
 
+/// A handle from the agent: its model is in guided mode, and is shown only a few of the tools.
+#[derive(Clone)]
+pub struct Guided;
+
+/// A handle from the agent: a read is to give, with no line numbers, what bears most on these words.
+#[derive(Clone)]
+pub enum Excerpt {
+    /// For a first look: the file in a code block, or a sample of it.
+    ToShow(String),
+    /// One exact passage that occurs once. It is empty if there is no such file.
+    ToRewrite(String),
+}
+
 impl Caller {
     /// The real file that `path` names for this caller.
     pub fn resolve(&self, path: &str) -> PathBuf {

@@ -14,8 +14,10 @@ pub struct Declaration {
     pub stdin: Option<String>,
     /// A file that the tool writes. Such a tool honours [`crate::Caller::preview`].
     pub writes: Option<String>,
-    /// The file that it writes must exist already.
-    pub edits: bool,
+    /// The text that it writes there.
+    pub text: Option<String>,
+    /// The text that this replaces, so the file must exist already.
+    pub replaces: Option<String>,
     /// A file or a folder that it reads, on its `target` or its `source`.
     pub reads: Option<String>,
     /// A file of this machine that it sends to its `target`.
@@ -31,6 +33,16 @@ pub struct Declaration {
     /// It may wait for something, so the same call again is no loop.
     pub polls: bool,
     pub role: Option<Role>,
+    /// Guided mode lists the tools that have one. The rest are found by search.
+    pub brief: Option<Brief>,
+}
+
+/// A tool's line in the prompt of guided mode.
+#[derive(Clone, Debug, Deserialize, Serialize)]
+pub struct Brief {
+    /// Lower comes first. A small model favours the first tools.
+    pub rank: u8,
+    pub text: String,
 }
 
 /// Marks a tool that the agent or the gate has a part in.
@@ -57,8 +69,16 @@ impl Declaration {
         Self { writes: Some(path.into()), ..self }
     }
 
-    pub fn editing(self, path: &str) -> Self {
-        Self { edits: true, ..self.writing(path) }
+    pub fn with_text(self, text: &str) -> Self {
+        Self { text: Some(text.into()), ..self }
+    }
+
+    pub fn replacing(self, text: &str) -> Self {
+        Self { replaces: Some(text.into()), ..self }
+    }
+
+    pub fn briefly(self, rank: u8, text: &str) -> Self {
+        Self { brief: Some(Brief { rank, text: text.into() }), ..self }
     }
 
     pub fn reading(self, path: &str) -> Self {

@@ -16,10 +16,10 @@ mod server;
 pub mod subagent;
 pub mod text;
 
-pub use caller::{Call, Caller, Confinement, Screen};
+pub use caller::{Call, Caller, Confinement, Excerpt, Guided, Screen};
 pub use clip::Clip;
 pub use command_times::CommandTimes;
-pub use declaration::{Declaration, Role};
+pub use declaration::{Brief, Declaration, Role};
 pub use process::{Exit, MARK_VARIABLE, Process, ProcessTree};
 pub use redact::{HIDDEN, MASK, Redactor, is_private_key};
 pub use server::{Builtin, Server, ToolError, ToolResult, add_argument};

@@ -50,6 +50,9 @@ pub struct ToolCall {
     /// An opaque signature that the provider wants back.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub extra: Option<Value>,
+    /// The call as a guided model first wrote it, if the text for its file came in a second request.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub outline: Option<Value>,
 }
 
 #[derive(Clone, Debug, Default, Deserialize, PartialEq, Serialize)]

@@ -20,6 +20,13 @@ pub fn ellipsis(text: &str, chars: usize) -> Cow<'_, str> {
     }
 }
 
+/// `text` as a Markdown code block, whatever fences it holds.
+pub fn fenced(text: &str) -> String {
+    let longest = text.split(|char| char != '`').map(str::len).max().unwrap_or(0);
+    let fence = "`".repeat(longest.max(2) + 1);
+    format!("{fence}\n{}\n{fence}", text.trim_end_matches('\n'))
+}
+
 /// "1 line", "2 lines".
 pub fn count(n: usize, noun: &str) -> String {
     format!("{n} {noun}{}", if n == 1 { "" } else { "s" })

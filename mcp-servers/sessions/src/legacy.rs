@@ -70,7 +70,7 @@ fn message(entry: &Value) -> Option<Message> {
             Value::String(json) => json.clone(),
             other => other.to_string(),
         },
-        extra: None,
+        ..ToolCall::default()
     };
     Some(match entry["role"].as_str()? {
         "user" => Message::User { content },

@@ -136,6 +136,7 @@ fn declaration() -> Declaration {
         times_itself: true,
         ..Declaration::on("target")
     }
+    .briefly(3, "run a shell command: mv, rm, chmod, wc, awk, tests")
 }
 
 #[tool_router]

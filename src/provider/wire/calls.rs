@@ -31,6 +31,10 @@ impl Calls {
         self.0.iter().all(Slot::is_blank)
     }
 
+    pub fn latest_arguments(&self) -> &str {
+        self.0.last().map_or("", |slot| &slot.call.arguments)
+    }
+
     pub fn add(&mut self, fragment: &Value) -> Result<(), Failure> {
         let function =
             if fragment["function"].is_object() { &fragment["function"] } else { fragment };

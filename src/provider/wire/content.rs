@@ -1,5 +1,6 @@
 //! Splits the finished content of a reply into reasoning, answer and calls printed as text.
 
+use super::guided;
 use super::printed::{self, Printed};
 use crate::provider::ToolSpec;
 
@@ -13,16 +14,27 @@ pub struct Parts {
     pub reasoning: String,
     pub answer: String,
     pub calls: Vec<Printed>,
+    /// It has the form that guided mode asks for.
+    pub is_in_form: bool,
 }
 
 /// Only calls of `tools` are recovered.
-pub fn split(content: &str, tools: &[ToolSpec]) -> Parts {
+pub fn split(content: &str, tools: &[ToolSpec], is_guided: bool) -> Parts {
     if HARMONY_STARTS.iter().any(|start| content.trim_start().starts_with(start)) {
         return harmony(content, tools);
     }
     let (reasoning, rest) = thinking(content).unwrap_or(("", content));
+    if let Some(parts) = is_guided.then(|| guided::split(rest)).flatten() {
+        // The thought is the last line, where the history's writer looks for it.
+        return Parts { reasoning: format!("{}\n{}", reasoning.trim(), parts.reasoning), ..parts };
+    }
     let (answer, calls) = printed::recover(rest, tools).unwrap_or((rest, Vec::new()));
-    Parts { reasoning: reasoning.trim().into(), answer: tidy(answer).into(), calls }
+    Parts {
+        reasoning: reasoning.trim().into(),
+        answer: tidy(answer).into(),
+        calls,
+        is_in_form: false,
+    }
 }
 
 /// Drops blank lines at the start and space at the end. The first line keeps its indentation.

@@ -4,6 +4,7 @@
 //! back here is shown then.
 
 use super::content::{self, HARMONY_STARTS, THINK_TAGS};
+use super::guided::Scanner;
 use super::printed::MARKERS;
 use crate::provider::Progress;
 
@@ -14,6 +15,8 @@ const CALL_STARTS: [&str; 4] = ["{", "[{", "```json", "```\n{"];
 pub struct Live {
     state: State,
     pending: String,
+    /// For the JSON of a guided reply.
+    scanner: Option<Scanner>,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -28,6 +31,10 @@ enum State {
 }
 
 impl Live {
+    pub fn new(is_guided: bool) -> Self {
+        Self { scanner: is_guided.then(Scanner::default), ..Self::default() }
+    }
+
     pub fn push(&mut self, text: &str, on: &mut impl FnMut(Progress)) {
         self.pending += text;
         while let Some(next) = self.advance(on) {
@@ -58,6 +65,9 @@ impl Live {
                 found.then_some(State::Holding)
             }
             State::Holding => {
+                if let Some(scanner) = &mut self.scanner {
+                    scanner.push(&self.pending, on);
+                }
                 self.pending.clear();
                 None
             }

@@ -2,11 +2,15 @@
 
 mod calls;
 mod content;
+mod dialects;
 mod frames;
+mod guided;
 mod live;
 mod printed;
+mod runaway;
 #[cfg(test)]
 mod tests;
+mod unparsed;
 
 use serde_json::Value;
 use stratum_kit::message::Reasoning;
@@ -16,7 +20,7 @@ pub use calls::mint_id;
 use frames::{Frame, Frames};
 use live::Live;
 
-use super::{Failure, Progress, Reply, Request, Usage};
+use super::{Failure, Flaw, Progress, Reply, Request, Usage};
 
 /// Far above any real reply, envelopes included.
 const MAX_REPLY_BYTES: usize = 256 << 20;
@@ -36,9 +40,15 @@ pub struct Assembly {
     finish: Option<String>,
     done: bool,
     usage: Option<Usage>,
+    chunks: usize,
+    is_runaway: bool,
 }
 
 impl Assembly {
+    pub fn new(request: &Request) -> Self {
+        Self { live: Live::new(request.form.is_some()), ..Self::default() }
+    }
+
     pub fn push(&mut self, bytes: &[u8], on: &mut impl FnMut(Progress)) -> Result<(), Failure> {
         self.received += bytes.len();
         if self.received > MAX_REPLY_BYTES {
@@ -50,7 +60,10 @@ impl Assembly {
         for frame in self.frames.push(bytes) {
             match frame {
                 _ if self.done => {}
-                Frame::Json(chunk) => self.chunk(&chunk, on)?,
+                Frame::Json(chunk) => {
+                    self.chunk(&chunk, on)?;
+                    self.watch_for_runaway();
+                }
                 Frame::Error(error) => return Err(Failure::in_stream(&error)),
                 Frame::Broken(why) => return Err(Failure::transient(why)),
                 Frame::Done => self.done = true,
@@ -62,6 +75,20 @@ impl Assembly {
     /// The server has said that nothing follows.
     pub fn is_done(&self) -> bool {
         self.done
+    }
+
+    /// It repeats itself, and is not worth reading on.
+    pub fn is_runaway(&self) -> bool {
+        self.is_runaway
+    }
+
+    fn watch_for_runaway(&mut self) {
+        self.chunks += 1;
+        self.is_runaway = self.chunks.is_multiple_of(runaway::CHUNKS_BETWEEN_CHECKS)
+            && (runaway::repeats(&self.reasoning.text, runaway::REASONING_BYTES)
+                || runaway::repeats(&self.content, runaway::CONTENT_BYTES)
+                || runaway::repeats(self.calls.latest_arguments(), runaway::ARGUMENT_BYTES));
+        self.done |= self.is_runaway;
     }
 
     /// The reply is whole, though its usage may still follow.
@@ -76,14 +103,29 @@ impl Assembly {
         on: &mut impl FnMut(Progress),
     ) -> Result<Reply, Failure> {
         self.push(b"\n", on)?;
+        if self.is_runaway {
+            return Ok(Reply { flaw: Some(Flaw::Runaway), ..Reply::default() });
+        }
         if !self.is_finished() {
             return Err(self.frames.explain_silence());
         }
         let cut = matches!(self.finish.as_deref(), Some("length" | "max_tokens" | "model_length"));
         let tools = if self.calls.is_empty() { request.tools } else { &[] };
-        let parts = content::split(&self.content, tools);
-        parts.calls.into_iter().for_each(|call| self.calls.add_printed(call));
+        let mut parts =
+            content::split(&self.content, tools, request.form.is_some() && self.calls.is_empty());
         self.reasoning.text += &parts.reasoning;
+        if parts.answer.is_empty() && parts.calls.is_empty() && !cut {
+            parts.calls = printed::ending(&self.reasoning.text, tools);
+        }
+        let flaw = match &*parts.answer {
+            _ if !parts.calls.is_empty() => None,
+            "" => (!cut && unparsed::is_call(&self.reasoning.text, tools))
+                .then_some(Flaw::CallInReasoning),
+            // Inside the form of a guided answer, nothing is a call.
+            _ if parts.is_in_form => None,
+            answer => unparsed::is_call(answer, tools).then_some(Flaw::UnparsedCall),
+        };
+        parts.calls.into_iter().for_each(|call| self.calls.add_printed(call));
         let has_reasoning = self.reasoning != Reasoning::default();
         Ok(Reply {
             text: parts.answer,
@@ -92,6 +134,7 @@ impl Assembly {
             calls: self.calls.finish(request.history, cut),
             cut,
             usage: self.usage,
+            flaw,
         })
     }
 

@@ -1,16 +1,38 @@
-//! Recovers tool calls that a model printed as text, in the dialects of Qwen, Llama and Mistral.
+//! Recovers tool calls that a model printed as text, in the dialects of Qwen, Llama, Mistral, GLM and DeepSeek.
 
 use serde_json::{Deserializer, Map, Value};
 
+use super::dialects;
 use crate::provider::ToolSpec;
 use crate::schema;
 
 /// What a printed call starts with.
-pub const MARKERS: [&str; 6] =
-    ["<tool_call>", "<function=", "[TOOL_CALLS]", "<function_call>", "<tools>", "<|python_tag|>"];
-const CLOSERS: [&str; 3] = ["</tool_call>", "</function_call>", "</tools>"];
+pub const MARKERS: [&str; 11] = [
+    "<tool_call>",
+    "<function=",
+    "[TOOL_CALLS]",
+    "<function_call>",
+    "<tools>",
+    "<|python_tag|>",
+    "<｜DSML｜tool_calls>",
+    "<｜DSML｜function_calls>",
+    dialects::DSML_INVOKE,
+    "<｜tool▁calls▁begin｜>",
+    "<｜tool▁call▁begin｜>",
+];
+const CLOSERS: [&str; 7] = [
+    "</tool_call>",
+    "</function_call>",
+    "</tools>",
+    "</｜DSML｜tool_calls>",
+    "</｜DSML｜function_calls>",
+    "<｜tool▁call▁end｜>",
+    "<｜tool▁calls▁end｜>",
+];
 /// Stands for the arguments of a call that has no end. It is not valid JSON, so it never runs.
-const CUT_OFF: &str = "{";
+pub const CUT_OFF: &str = "{";
+
+const MAX_ENDING_CALLS: usize = 16;
 
 pub struct Printed {
     pub name: String,
@@ -29,6 +51,19 @@ pub fn recover<'a>(text: &'a str, tools: &[ToolSpec]) -> Option<(&'a str, Vec<Pr
     let (calls, after) = run(marked, tools).filter(|_| !ends_in_code(before))?;
     // With prose on both sides it is an example.
     (after.is_empty() || before.trim().is_empty()).then_some((before, calls))
+}
+
+/// The calls that `reasoning` ends with. One in the middle was only considered.
+pub fn ending(reasoning: &str, tools: &[ToolSpec]) -> Vec<Printed> {
+    let starts =
+        MARKERS.iter().flat_map(|marker| reasoning.rmatch_indices(marker).take(MAX_ENDING_CALLS));
+    let mut starts: Vec<_> = starts.map(|(start, _)| start).collect();
+    starts.sort_unstable();
+    let calls =
+        starts.into_iter().map(|start| reasoning.split_at(start)).find_map(|(before, marked)| {
+            run(marked, tools).filter(|(_, after)| after.is_empty() && !ends_in_code(before))
+        });
+    calls.unwrap_or_default().0
 }
 
 pub fn offered<'a>(name: &str, tools: &'a [ToolSpec]) -> Option<&'a ToolSpec> {
@@ -54,6 +89,9 @@ fn run<'a>(mut text: &'a str, tools: &[ToolSpec]) -> Option<(Vec<Printed>, &'a s
         text = text.trim_start();
         if let Some(rest) = text.strip_prefix("<function=") {
             text = xml(rest, tools, &mut calls)?;
+        } else if let Some((call, rest)) = dialects::call(text, is_marked, tools) {
+            calls.push(call);
+            text = rest;
         } else if let Some(rest) =
             MARKERS.iter().chain(&CLOSERS).find_map(|tag| text.strip_prefix(tag))
         {
@@ -137,7 +175,7 @@ fn xml<'a>(text: &'a str, tools: &[ToolSpec], calls: &mut Vec<Printed>) -> Optio
     Some(rest.unwrap_or_default())
 }
 
-fn first_value(text: &str) -> Option<(Value, &str)> {
+pub fn first_value(text: &str) -> Option<(Value, &str)> {
     let mut values = Deserializer::from_str(text).into_iter();
     let value = values.next()?.ok()?;
     Some((value, text.get(values.byte_offset()..)?))

@@ -21,7 +21,7 @@ fn assemble<'a>(pieces: impl IntoIterator<Item = &'a [u8]>) -> (String, String) 
             shown += &text;
         }
     };
-    let request = Request { system: "", history: &[], tools: &tools, tokens: 0, max_tokens: None };
+    let request = Request { tools: &tools, ..Request::default() };
     let pushed = pieces.into_iter().try_for_each(|piece| assembly.push(piece, &mut on));
     let reply = pushed.and_then(|()| assembly.finish(&request, "p", &mut on));
     (reply.map_or("failure".into(), describe), shown)
@@ -44,6 +44,7 @@ fn describe(reply: Reply) -> String {
             proposal.fault.map_or("", |_| " refused")
         ));
     }
+    parts.extend(reply.flaw.map(|flaw| format!("{flaw:?}")));
     parts.extend(reply.cut.then(|| "cut".into()));
     parts.extend(reply.usage.map(|usage| format!("{}+{}", usage.prompt, usage.completion)));
     parts.join(" | ").replace('\n', "⏎")

@@ -140,7 +140,11 @@ fn a_recorded_refusal_is_reported_with_its_fix_and_not_retried() {
         ("ollama-unknown-model.404.json", "stratum provider models"),
     ] {
         let model = Model::with(move |_| recorded(name));
-        World::with(&model).run("go").exits(1).tells(words);
+        World::with(&model)
+            .provider(json!({ "toolMode": "native" }))
+            .run("go")
+            .exits(1)
+            .tells(words);
         assert_eq!(model.count(), 1, "{name}");
     }
 }

@@ -105,7 +105,7 @@ fn an_overflow_that_nothing_cures_ends_with_what_fills_the_window() {
 }
 
 #[test]
-fn silent_truncation_and_a_template_without_tools_are_named_with_their_fix() {
+fn silent_truncation_is_named_with_its_fix() {
     let short_count = stream([delta(json!({ "content": "ok" })), finish("stop"), usage(2050, 4)]);
     for reply in [
         short_count,
@@ -118,9 +118,4 @@ fn silent_truncation_and_a_template_without_tools_are_named_with_their_fix() {
             .tells("truncated the conversation")
             .tells("OLLAMA_CONTEXT_LENGTH");
     }
-    let model = Model::script([say("ok")]).page(
-        "/props",
-        Reply::json(200, json!({ "chat_template_caps": { "supports_tools": false } })),
-    );
-    World::with(&model).run("go").ok().tells("template drops tools").tells("--jinja");
 }

@@ -1,0 +1,100 @@
+//! What a guided model is shown before a request: the project's files, and those that the request names.
+
+use indexmap::IndexSet;
+use stratum_kit::message::Message;
+use stratum_kit::{Caller, Excerpt};
+
+use crate::agent::{Agent, UserCall};
+use crate::policy::Verdict;
+
+const MAX_LISTED: usize = 40;
+/// A project with no more files is shown whole when the request names none of them.
+const MAX_ATTACHED: usize = 6;
+const MAX_ATTACHED_BYTES: usize = 4000;
+/// Room for the longest list that a search gives.
+const LISTING_BYTES: usize = 4 << 20;
+/// Of the request. Piped input follows them.
+const MAX_WORDS: usize = 500;
+
+impl Agent {
+    pub(in crate::agent) async fn brief(&mut self, request: &str) {
+        let endpoint = self.router.active();
+        endpoint.settle_tool_mode().await;
+        if endpoint.guidance().is_none() {
+            return;
+        }
+        let caller = Caller { output_limit: LISTING_BYTES, ..self.caller.clone() };
+        let listing = self
+            .look_unasked(self.workshop.file_calls.list_all.clone(), caller)
+            .await
+            .unwrap_or_default();
+        let files: Vec<_> =
+            listing.lines().filter(|line| self.caller.cwd.join(line).is_file()).collect();
+        let is_first =
+            !self.history.iter().any(|message| matches!(message, Message::Assistant { .. }));
+        let mut parts = Vec::from_iter((is_first && !files.is_empty()).then(|| overview(&files)));
+
+        let mut paths = named(request, &files, &self.caller);
+        if paths.is_empty() && is_first {
+            let is_tiny = files.len() <= MAX_ATTACHED;
+            paths.extend(
+                files
+                    .iter()
+                    .copied()
+                    .filter(|file| is_tiny || file.to_lowercase().starts_with("readme")),
+            );
+        }
+        let mut room = MAX_ATTACHED_BYTES.min(endpoint.window());
+        for path in paths.into_iter().take(MAX_ATTACHED) {
+            let call = (self.workshop.file_calls.attach)(path, &self.caller.cwd);
+            let caller = self.caller.clone().with_handle(Excerpt::ToShow(request.into()));
+            if let Some(shown) =
+                self.look_unasked(call, caller).await.filter(|shown| shown.len() <= room)
+            {
+                room -= shown.len();
+                parts.push(shown);
+            }
+        }
+        if !parts.is_empty() {
+            self.say(Message::Note { content: parts.join("\n\n") });
+        }
+    }
+
+    /// Nobody asked for this call, so it is left out if it needs consent.
+    pub(super) async fn look_unasked(&self, call: UserCall, caller: Caller) -> Option<String> {
+        let authority = self.authority();
+        let verdict =
+            self.bus.explain(call.tool, call.arguments.clone(), caller.clone(), &authority).await;
+        let Ok(Verdict::Allow(_)) = verdict else { return None };
+        self.look(call, caller, &authority).await.ok()
+    }
+}
+
+/// Every file, or else what is at the top.
+fn overview(files: &[&str]) -> String {
+    let shown: IndexSet<_> = match files.len() {
+        ..=MAX_LISTED => files.iter().copied().collect(),
+        _ => files.iter().filter_map(|file| file.split_inclusive('/').next()).collect(),
+    };
+    let more = (shown.len() > MAX_LISTED).then_some("and more");
+    let shown: Vec<_> = shown.into_iter().take(MAX_LISTED).chain(more).collect();
+    format!("Files in the project: {}", shown.join(", "))
+}
+
+/// By its path, or by the end of it.
+fn named<'a>(request: &'a str, files: &[&'a str], caller: &Caller) -> IndexSet<&'a str> {
+    let words = request.split(|char: char| char.is_whitespace() || "\"'`,;:()?!@".contains(char));
+    let words = words.map(|word| word.trim_end_matches('.')).filter(|word| !word.is_empty());
+    let mut paths = IndexSet::new();
+    for word in words.take(MAX_WORDS) {
+        if caller.resolve(word).is_file() {
+            paths.insert(word);
+        } else if word.contains('.') {
+            paths.extend(files.iter().filter(|file| {
+                file.strip_suffix(word).is_some_and(|folder| folder.ends_with('/'))
+            }));
+        }
+    }
+    paths.extend(files.iter().filter(|file| file.contains(' ') && request.contains(**file)));
+    paths
+}
