@@ -18,8 +18,8 @@ fn every_finished_step_survives_a_kill_at_any_moment() {
                 "write_file",
                 json!({ "path": "out", "content": format!("{step}\n").repeat(2000) }),
             );
-            match contents(request, "user").len() {
-                1 if step < STEPS => {
+            match &contents(request, "user")[..] {
+                [only] if only == "go" && step < STEPS => {
                     calls(&[write, ("exec", json!({ "command": format!("echo step {step}") }))])
                 }
                 _ => say("done"),
@@ -45,8 +45,11 @@ fn every_finished_step_survives_a_kill_at_any_moment() {
         let resumed = model
             .requests()
             .into_iter()
-            .rfind(|request| contents(request, "user").len() == 2)
+            .rfind(|request| contents(request, "user").last().unwrap().ends_with("go on"))
             .unwrap();
+        // Two requests with no reply between them are sent as one message.
+        let resumed: Value =
+            serde_json::from_str(&resumed.to_string().replace(r"go\n\ngo on", "go")).unwrap();
         assert!(resumed["messages"].as_array().unwrap().starts_with(&finished), "seed {seed}");
         assert!(!world.has("out") || world.read("out").len() == 4000, "seed {seed}");
     }
@@ -69,8 +72,8 @@ fn a_damaged_record_costs_that_record() {
         .tells(":6: a damaged record");
     world.stratum(&["run", "--continue", "third"]).ok();
     let said = model.said_by("user");
-    assert_has(&said[1], "result");
-    assert_eq!([&said[0], &said[2], &said[3]], ["first", "second", "third"]);
+    assert!(said[0].starts_with("first\n\n") && said[0].ends_with("was lost]\nresult"), "{said:?}");
+    assert_eq!(said[1..], ["second", "third"]);
 }
 
 #[test]
@@ -110,6 +113,6 @@ fn a_full_disk_is_reported_and_destroys_nothing() {
     assert_has(&model.said_by("tool")[0], "cannot write");
     assert_eq!(world.read("file"), "precious");
 
-    assert_eq!(world.stratum(&["run", "--continue", "third"]).ok().err, "");
+    assert_eq!(world.stratum(&["run", "--continue", "third"]).ok().err, "No files changed.\n");
     assert_eq!(model.said_by("user"), ["first", "second", "third"]);
 }

@@ -51,7 +51,7 @@ fn each_fault_is_found_and_has_a_fix() {
         (Model::with(|_| say("no")).page("/props", Reply::json(200, props)), http::closed_port());
     let closed = format!("http://127.0.0.1:{port}/v1");
     let world = World::with(&model)
-        .provider(json!({ "model": "other", "contextWindow": 32768 }))
+        .provider(json!({ "model": "other", "contextWindow": 32768, "toolMode": "native" }))
         .config(json!({
             "agent": { "maxIteration": 5 },
             "provider": { "default": "main", "providers": { "spare": { "baseUrl": closed } } },

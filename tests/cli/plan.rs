@@ -85,7 +85,7 @@ fn a_terminal_sends_it_back_approves_or_rejects() {
         let mut pty = Pty::start(&world, &["run", "--plan", "go"]);
         pty.expect("1. first").expect("Carry it out?").keys("be brief\n");
         pty.until("the second plan", |pty| pty.screen().matches("Carry it out?").count() == 2);
-        assert_eq!(model.said_by("user").last().unwrap(), "be brief");
+        assert!(model.said_by("user").last().unwrap().ends_with("present_plan again.\n\nbe brief"));
         assert_eq!((pty.keys(answer).exit_code(), world.has("a")), (code, code == 0));
     }
 }
@@ -107,10 +107,10 @@ fn a_plan_killed_in_step_2_resumes_there() {
     assert_lacks(ran.err, "step 1 of 3");
     let told = contents(&model.requests()[4], "user");
     assert_has(
-        &told[told.len() - 2],
+        &told[told.len() - 1],
         "step-1 (done): one\nstep-2 (in_progress): two\nHow to two\nstep-3 (pending)",
     );
-    assert_has(&told[told.len() - 2], "Go on from step-2");
+    assert_has(&told[told.len() - 1], "Go on from step-2");
 }
 
 #[test]

@@ -133,7 +133,7 @@ fn json_output_is_one_result_and_stream_json_every_event() {
     let id = result["sessionId"].as_str().unwrap();
     assert_eq!(
         result,
-        json!({ "type": "result", "stopReason": "stop", "text": "Done.", "usage": spent, "sessionId": id })
+        json!({ "type": "result", "stopReason": "stop", "text": "Done.", "usage": spent, "sessionId": id, "filesChanged": [] })
     );
 
     let ran = world.stratum(&["run", "--output-format", "stream-json", "go"]).ok();
@@ -199,7 +199,10 @@ fn a_closed_stdout_is_no_error() {
     let world = World::with(&model);
     let (reader, writer) = std::io::pipe().unwrap();
     drop(reader);
-    assert_eq!(Ran::of(world.command(&["run", "go"]).stdout(writer).spawn().unwrap()).ok().err, "");
+    assert_eq!(
+        Ran::of(world.command(&["run", "go"]).stdout(writer).spawn().unwrap()).ok().err,
+        "No files changed.\n"
+    );
 }
 
 #[test]

@@ -109,7 +109,10 @@ fn stored_sessions_of_either_program_list_and_resume() {
         world.write(&stored, data(name));
         assert_eq!(titles(&world, &["list"]), json!(["find the docs"]));
         for request in ["two", "three"] {
-            assert_eq!(world.stratum(&["run", "--resume", "sess_2026", request]).ok().err, "");
+            assert_eq!(
+                world.stratum(&["run", "--resume", "sess_2026", request]).ok().err,
+                "No files changed.\n"
+            );
         }
         assert_eq!(model.said_by("user"), ["find the docs", "two", "three"]);
         assert_eq!(model.said_by("tool"), ["README.md"]);

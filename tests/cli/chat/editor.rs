@@ -71,9 +71,12 @@ fn a_mention_completes_and_attaches_the_file() {
     world.write("src/my notes.txt", "banana").write(".gitignore", "*.log").write("notes.log", "");
     pty.keys("mail me@notes.log about @notes").expect("▸ src/my notes.txt");
     assert_eq!(pty.screen().matches("notes.log").count(), 1);
-    pty.keys("\t").expect("@\"src/my notes.txt\"").turn("", "Reply 2.");
+    pty.keys("\t").expect("@\"src/my notes.txt\"").turn("", "Reply 1.");
     let request = "mail me@notes.log about @\"src/my notes.txt\"";
-    assert_eq!(model.said_by("user"), ["[From the user: @src/my notes.txt]\n1\tbanana", request]);
+    assert_eq!(
+        model.said_by("user"),
+        [format!("[From the user: @src/my notes.txt]\n1\tbanana\n\n{request}")]
+    );
 }
 
 #[test]
@@ -82,8 +85,8 @@ fn a_bang_runs_a_command_unasked_and_the_model_sees_it_later() {
     world.write("a", "");
     pty.turn("!rm a; echo $((6 * 7))", "│ 42");
     assert!(!world.has("a") && model.count() == 0);
-    pty.turn("and?", "Reply 2.");
-    assert_eq!(model.said_by("user"), ["[From the user: !rm a; echo $((6 * 7))]\n42", "and?"]);
+    pty.turn("and?", "Reply 1.");
+    assert_eq!(model.said_by("user"), ["[From the user: !rm a; echo $((6 * 7))]\n42\n\nand?"]);
 }
 
 #[test]

@@ -96,7 +96,7 @@ fn a_terminal_that_cuts_its_rows_on_a_resize_loses_no_finished_one() {
     pty.turn("go", "Finished.")
         .keys("a draft that is wider than the window will be")
         .expect("will be");
-    pty.resize(25, 40).expect("Finished.\n\n› a draft that is wider");
+    pty.resize(25, 40).expect("Finished.\n\n· No files changed.\n\n› a draft that is wider");
     pty.expect("\n  be\n\n● main");
     let written = pty.raw().len();
     pty.resize(1, 1)

@@ -82,7 +82,10 @@ fn a_session_resumes_with_its_transcript() {
     let id = world.session_file().file_stem().unwrap().to_str().unwrap().to_owned();
     assert_has(
         pty.expect("To go on").transcript(),
-        &format!("First answer.\n\nTo go on: stratum chat --resume {}", id.split_at(20).0),
+        &format!(
+            "First answer.\n\n· No files changed.\n\nTo go on: stratum chat --resume {}",
+            id.split_at(20).0
+        ),
     );
 
     let ways =

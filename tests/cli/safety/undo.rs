@@ -11,7 +11,7 @@ use crate::support::model::{contents, delegate};
 /// Runs each request as a command.
 fn obedient() -> Model {
     Model::with(|request| match request["messages"].as_array().unwrap().last().unwrap() {
-        last if last["role"] == "user" => exec(last["content"].as_str().unwrap()),
+        last if last["role"] == "user" => exec(&model::requests(request).pop().unwrap()),
         _ => say("Done."),
     })
 }

@@ -2,6 +2,7 @@
 
 mod edit;
 mod exec;
+mod halfway;
 mod jobs;
 mod read;
 mod search;

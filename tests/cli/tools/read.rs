@@ -14,7 +14,7 @@ fn a_file_is_read_as_numbered_pages() {
     assert_eq!(read(json!({ "path": "dos" })), "1\taño\n2\tb\n3\tc");
     assert_eq!(
         read(json!({ "path": "dos", "offset": "2", "limit": 1 })),
-        "2\tb\n[more lines follow: read again with offset=3]"
+        "2\tb\n[more lines follow: read again with offset=3]\n[the file has 3 lines]"
     );
     assert_eq!(
         read(json!({ "path": "dos", "offset": 9, "limit": null })),
@@ -64,7 +64,11 @@ fn huge_files_and_output_cost_little_memory() {
         host.call("read_file", json!({ "path": "log", "offset": 200_001 })).unwrap(),
         "200001\tneedle"
     );
-    assert!(host.call("read_file", json!({ "path": "line" })).unwrap().ends_with("a…"));
+    assert!(
+        host.call("read_file", json!({ "path": "line" }))
+            .unwrap()
+            .ends_with("a…\n[line 1 is cut: read the rest with offset=1, column=2001]")
+    );
     let found = host.call("grep", json!({ "pattern": "needle" })).unwrap();
     assert!(found.len() < 500 && found.ends_with("aneedle\nlog:200001:needle"), "{found}");
     let edit = json!({ "path": "log", "old_string": "needle", "new_string": "pin" });
