@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Installs one real part that the tests drive, unless the cache has it, and prints its folder.
-# Usage: install.sh llama|llama-native|ollama|model|model-3b|embeddings|mcp|conformance|tmux|openssh|powershell|peers|shellcheck
+# Usage: install.sh llama|llama-native|ollama|model|model-3b|embeddings|mcp|conformance|tmux|openssh|powershell|peers|shellcheck|python-linters
 set -euo pipefail
 
 here=$(cd "$(dirname "$0")" && pwd)
@@ -124,7 +124,13 @@ peers() {
 shellcheck_pin=0.10.0
 linter() { conda_forge "shellcheck=$shellcheck_pin"; }
 
-part=${1:?usage: install.sh llama|llama-native|ollama|model|model-3b|embeddings|mcp|conformance|tmux|openssh|powershell|peers|shellcheck}
+python_linters_pin=1
+python_linters() {
+  python3 -m venv "$dir"
+  "$dir/bin/pip" install --quiet ruff==0.14.0 mypy==1.18.2
+}
+
+part=${1:?usage: install.sh llama|llama-native|ollama|model|model-3b|embeddings|mcp|conformance|tmux|openssh|powershell|peers|shellcheck|python-linters}
 case $part in
   llama) dir=$cache/llama-$llama_pin ;;
   llama-native) dir=$cache/llama-native-$llama_native_pin ;;
@@ -139,6 +145,7 @@ case $part in
   powershell) dir=$cache/powershell-$powershell_pin ;;
   peers) dir=$cache/peers-$peers_pin ;;
   shellcheck) dir=$cache/shellcheck-$shellcheck_pin ;;
+  python-linters) dir=$cache/python-linters-$python_linters_pin ;;
   *) echo "unknown part: $part" >&2; exit 2 ;;
 esac
 
@@ -160,6 +167,7 @@ if [ ! -e "$dir/.complete" ]; then
     powershell) powershell ;;
     peers) peers ;;
     shellcheck) linter ;;
+    python-linters) python_linters ;;
   esac >&2
   touch "$dir/.complete"
 fi

@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Runs ten small tasks on a model, and reports its success, steps and tokens. OPENAI_API_KEY is its key."""
+"""Runs small tasks on a model, and reports its success, steps and tokens. OPENAI_API_KEY is its key."""
 
 import argparse
 import json
@@ -12,10 +12,12 @@ from pathlib import Path
 
 TASK_SECONDS = 900
 CHECK_SECONDS = 60
+FIRST_COMMIT = "git init -q && git add . && git -c user.name=tasks -c user.email=tasks -c commit.gpgsign=false commit -qm start"
 
 
 @dataclass
 class Task:
+    set: str
     prompt: str
     check: str
     solution: str
@@ -26,6 +28,7 @@ class Task:
 @dataclass
 class Score:
     task: str
+    set: str
     passed: bool
     steps: int
     tokens: int
@@ -42,12 +45,12 @@ def shell(script: str, folder: Path, answer: str = "") -> bool:
 
 def attempt(name: str, task: Task, options: argparse.Namespace, root: Path) -> Score:
     folder = root / "project"
-    (folder / ".git").mkdir(parents=True)
+    folder.mkdir()
     for path, text in task.files.items():
-        (folder / path).parent.mkdir(exist_ok=True)
+        (folder / path).parent.mkdir(parents=True, exist_ok=True)
         (folder / path).write_text(text)
-    if not shell(task.setup, folder):
-        raise SystemExit(f"error: {name} could not be set up; it needs a POSIX shell, sed and awk")
+    if not shell(f"{task.setup}\n{FIRST_COMMIT}", folder):
+        raise SystemExit(f"error: {name} could not be set up; it needs a POSIX shell, git, sed and awk")
 
     # A home of its own, so that the user's servers and memory play no part.
     provider = {"baseUrl": options.base_url, "model": options.model, "apiKey": os.environ.get("OPENAI_API_KEY")}
@@ -65,7 +68,7 @@ def attempt(name: str, task: Task, options: argparse.Namespace, root: Path) -> S
     events = [json.loads(line) for line in output.splitlines()]
     result = events[-1]
     steps = sum(event["type"] == "request" for event in events)
-    return Score(name, shell(task.check, folder, result["text"]), steps, result["usage"]["totalTokens"], result.get("error"))
+    return Score(name, task.set, shell(task.check, folder, result["text"]), steps, result["usage"]["totalTokens"], result.get("error"))
 
 
 def main() -> None:
@@ -74,13 +77,14 @@ def main() -> None:
     parser.add_argument("--base-url", required=True)
     parser.add_argument("--model")
     parser.add_argument("--only", choices=tasks, action="append")
+    parser.add_argument("--set", choices=sorted({task.set for task in tasks.values()}), action="append")
     parser.add_argument("--stratum", default="stratum", type=lambda path: os.path.abspath(path) if os.sep in path else path, help="the binary")
     parser.add_argument("--no-sandbox", action="store_true", help="where there is no Landlock")
     parser.add_argument("--json", action="store_true")
     options = parser.parse_args()
 
     scores = []
-    for name in options.only or tasks:
+    for name in options.only or [name for name, task in tasks.items() if not options.set or task.set in options.set]:
         with tempfile.TemporaryDirectory() as root:
             try:
                 scores.append(score := attempt(name, tasks[name], options, Path(root)))

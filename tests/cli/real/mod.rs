@@ -7,6 +7,7 @@ mod mcp;
 mod ollama;
 mod packages;
 mod powershell;
+mod small_model;
 mod ssh;
 mod tasks;
 mod tmux;

@@ -19,6 +19,9 @@ fn it_streams_a_reply_and_reads_the_loaded_window() {
     std::fs::copy(format!("{}/smol.gguf", part("MODEL")), world.path("smol.gguf")).unwrap();
     Ran::from(ollama().args(["create", "smol", "-f", "Modelfile"]).output().unwrap()).ok();
 
+    assert_has(world.stratum(&["doctor"]).out, "guided, because the model is small");
+
+    let world = world.provider(json!({ "toolMode": "native" }));
     let ran =
         world.stratum(&["run", "--output-format", "stream-json", "What is the capital of France?"]);
     let pieces: Vec<_> =

@@ -25,19 +25,26 @@ fn scores(model: &Model) -> Vec<(bool, u64)> {
 #[test]
 #[ignore = "needs Python"]
 fn each_fails_untouched_and_passes_when_solved() {
-    assert_eq!(scores(&Model::with(|_| say("Done."))), [(false, 1); 10]);
+    assert_eq!(scores(&Model::with(|_| say("Done."))), [(false, 1); 30]);
+    assert_eq!(scores(&solver("")), [(true, 2); 30]);
+}
 
+#[test]
+#[ignore = "needs Python"]
+fn each_fails_when_another_file_is_damaged() {
+    let damage = "echo x > other && git add other; ";
+    assert_eq!(scores(&solver(damage)), [(false, 2); 30]);
+}
+
+/// Runs `before`, and then the task's own solution.
+fn solver(before: &'static str) -> Model {
     let tasks: Value = toml::from_str(include_str!("../../bench/tasks/tasks.toml")).unwrap();
-    let solver = Model::with(move |request| match &contents(request, "tool")[..] {
+    Model::with(move |request| match &contents(request, "tool")[..] {
         [output] => say(output),
         _ => {
-            let task = tasks
-                .as_object()
-                .unwrap()
-                .values()
-                .find(|task| task["prompt"] == contents(request, "user")[0]);
-            exec(task.unwrap()["solution"].as_str().unwrap())
+            let mut tasks = tasks.as_object().unwrap().values();
+            let task = tasks.find(|task| task["prompt"] == contents(request, "user")[0]).unwrap();
+            exec(&format!("{before}{}", task["solution"].as_str().unwrap()))
         }
-    });
-    assert_eq!(scores(&solver), [(true, 2); 10]);
+    })
 }
