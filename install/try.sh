@@ -11,11 +11,14 @@ checkout=$(cd "$(dirname "$0")/.." && pwd)
 cache=${STRATUM_HOME:-$HOME/.stratum}/try
 # Trained to call tools, under the Apache licence, from its makers, and within 8 GB of memory.
 wanted=${STRATUM_TRY_MODEL:-Qwen/Qwen3-4B-GGUF/Qwen3-4B-Q4_K_M.gguf}
+# The model that the manual's figures are of.
+measured=ggml-org/SmolLM3-3B-GGUF/SmolLM3-Q4_K_M.gguf
 
 say() { printf '%s\n' "$*" >&2; }
 fail() { say "error: $*"; exit 1; }
 has() { command -v "$1" >/dev/null; }
 part() { STRATUM_TEST_CACHE=$cache "$checkout/tests/parts/install.sh" "$1"; }
+is_installed() { compgen -G "$cache/$1/.complete" >/dev/null; }
 
 build() {
   has cargo || fail "building needs Rust 1.95 and a C compiler. Install them (rustup.rs), and run this again."
@@ -30,33 +33,35 @@ find_llama() {
   fi
   command -v llama-server && return
   local dir
-  dir=$(part llama) || fail "llama.cpp could not be set up. Put llama-server on your PATH, or start Ollama."
+  is_installed 'llama-native-*' || say "Compiling llama.cpp for this processor, once. That takes about ten minutes on two cores."
+  dir=$(part llama-native) ||
+    fail "llama.cpp could not be compiled. That needs Python 3 and a C++ compiler. Or put llama-server on your PATH, or start Ollama."
   echo "$dir/bin/llama-server"
 }
 
-is_agreed() {
+# Usage: ask_to_download <what> <size>
+ask_to_download() {
   [ "${STRATUM_TRY_YES:-}" != 1 ] || return 0
   if [ ! -t 2 ] || ! (: </dev/tty) 2>/dev/null; then
-    say "There is no terminal to ask about a download of $1. STRATUM_TRY_YES=1 allows it."
-    return 1
+    fail "there is no terminal to ask about downloading $1 ($2). STRATUM_TRY_YES=1 allows it."
   fi
   local answer
-  read -r -p "Download $wanted ($1) into $cache? [y/N] " answer </dev/tty
+  read -r -p "Download $1 ($2) into $cache? [y/N] " answer </dev/tty
   [[ $answer == [yYsS]* ]] || fail "nothing was downloaded. Start a model server, or set STRATUM_TRY_MODEL to a GGUF file."
 }
 
-# Sets $model, or fails if it cannot be had.
+# Usage: download <owner>/<repository>/<file>. Sets $model, or fails if the hub does not have it.
 download() {
-  [[ $wanted =~ ^([[:alnum:]][^/]*/[^/]+)/(.+\.gguf)$ && $wanted != *..* ]] ||
+  [[ $1 =~ ^([[:alnum:]][^/]*/[^/]+)/(.+\.gguf)$ && $1 != *..* ]] ||
     fail "STRATUM_TRY_MODEL is neither a file nor <owner>/<repository>/<file>.gguf"
   local url=${HF_ENDPOINT:-https://huggingface.co}/${BASH_REMATCH[1]}/resolve/main/${BASH_REMATCH[2]} headers bytes checksum actual
-  model=$cache/models/$wanted
+  model=$cache/models/$1
   [ ! -f "$model" ] || return 0
   headers=$(curl --fail --silent --head --location --max-time 20 "$url" | tr -d '\r"') || return 1
   bytes=$(awk 'tolower($1) == "content-length:" { bytes = $2 } END { print bytes }' <<<"$headers")
   # The hub tags a large file with its SHA-256.
   checksum=$(awk 'tolower($1) ~ /etag:$/ && length($2) == 64 { print $2; exit }' <<<"$headers")
-  is_agreed "$((${bytes:-0} / 1000000)) MB" || return 1
+  ask_to_download "$1" "$((${bytes:-0} / 1000000)) MB"
   curl --fail --progress-bar --location --create-dirs --continue-at - --output "$model.part" "$url" || return 1
   if has sha256sum; then actual=$(sha256sum <"$model.part"); else actual=$(shasum -a 256 <"$model.part"); fi
   if [ -n "$checksum" ] && [ "${actual%% *}" != "$checksum" ]; then
@@ -64,6 +69,17 @@ download() {
     fail "the download does not match its checksum, and was thrown away. Run this again."
   fi
   mv "$model.part" "$model"
+}
+
+# Sets $model to SmolLM3-3B: a ready GGUF, or else one made from its makers' weights.
+fall_back() {
+  say "$wanted cannot be downloaded, so SmolLM3-3B takes its place."
+  if ! is_installed SmolLM3-3B; then
+    ! download "$measured" || return 0
+    ask_to_download "the weights of HuggingFaceTB/SmolLM3-3B" "6200 MB, and 14 GB of disk while they are converted"
+  fi
+  model=$(part model-3b)/SmolLM3-3B-Q4_0.gguf ||
+    fail "SmolLM3-3B could not be set up either. That needs Python 3, a C++ compiler and huggingface.co."
 }
 
 # Its key keeps other programs and web pages from using it.
@@ -100,16 +116,7 @@ say "No provider is configured or running, so a model is served for this run."
 has curl || fail "that needs curl. Install it, or start a model server."
 mkdir -p "$cache"
 model=$wanted
-if [ -f "$model" ] || download; then
-  llama=$(find_llama)
-  serve --ctx-size 16384 --chat-template-kwargs '{"enable_thinking": false}'
-  "$stratum" run "$@"
-else
-  say "$wanted was not downloaded, so the tiny test model stands in (270 MB). It only proves the set-up:"
-  say "it is far too small to do a task, so it may not change anything. Try: \"Run the command: echo hi\""
-  llama=$(find_llama)
-  model=$(part model)/smol.gguf || fail "the test model could not be set up either. It needs Python 3 and huggingface.co."
-  serve --ctx-size 8192 --chat-template-file "$checkout/tests/parts/ci.jinja" --temp 0 --predict 128
-  [[ " $* " == *" --read-only "* ]] || set -- --read-only "$@"
-  "$stratum" run "$@"
-fi
+[ -f "$model" ] || download "$wanted" || fall_back
+llama=$(find_llama)
+serve --ctx-size 16384 --chat-template-kwargs '{"enable_thinking": false}'
+"$stratum" run "$@"

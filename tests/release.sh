@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Installs real builds into a scratch home, as a user would, and has each do a task outside the checkout.
-# Usage: release.sh <folder of the peers> <folder of llama.cpp> <folder of the test model>
+# Usage: release.sh <folder of the peers> <folder of llama.cpp> <folder of the 3B model>
 set -euo pipefail
 
 checkout=$(cd "$(dirname "$0")/.." && pwd)
@@ -16,7 +16,7 @@ echo banana >notes.txt
 
 works() {
   env -u OPENAI_BASE_URL PATH="$llama/bin:$PATH" STRATUM_BIN="$1" STRATUM_DISCOVER_URLS=none HF_ENDPOINT=file:///none \
-    "$checkout/install/try.sh" "Read the file notes.txt" </dev/null | grep banana
+    "$checkout/install/try.sh" "Which fruit does notes.txt name?" </dev/null | grep banana
 }
 
 "$checkout/install/install.sh" --bin-dir "$scratch/built" --yes

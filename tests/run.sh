@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Runs every test. Real servers are installed into a cache first, if they are missing.
-# Usage: run.sh [--full]     --full adds the soak tests, the benchmarks and release installs.
+# Usage: run.sh [--full]     --full adds the tasks on a 3B model, the soak tests, the benchmarks and release installs.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
@@ -20,7 +20,7 @@ real_tests() {
       skipped+=("real::$module, because $part could not be installed")
       return
     fi
-    export "STRATUM_TEST_$(tr '[:lower:]' '[:upper:]' <<<"$part")=$dir"
+    export "STRATUM_TEST_$(tr '[:lower:]-' '[:upper:]_' <<<"$part")=$dir"
   done
   cargo test --locked --workspace --test cli "real::$module::" -- --ignored
 }
@@ -38,7 +38,8 @@ real_tests llama llama model
 real_tests ollama ollama model
 
 if [ "${1:-}" = --full ]; then
-  tests/release.sh "$(tests/parts/install.sh peers)" "$STRATUM_TEST_LLAMA" "$STRATUM_TEST_MODEL"
+  real_tests small_model llama-native model-3b
+  tests/release.sh "$(tests/parts/install.sh peers)" "$STRATUM_TEST_LLAMA_NATIVE" "$STRATUM_TEST_MODEL_3B"
   cargo bench --locked --bench bench
 fi
 

@@ -19,7 +19,7 @@ fn llama(template: &str, flags: &str) -> (Server, World) {
     command.args(format!("--host 127.0.0.1 --port {port} --api-key {KEY} --jinja -np 1 -t 1 --temp 0 --offline --no-ui {flags}").split(' '));
     let server = Server::start(&mut command);
     let world =
-        world.provider(json!({ "baseUrl": format!("http://127.0.0.1:{port}/v1"), "apiKey": KEY }));
+        world.provider(json!({ "baseUrl": format!("http://127.0.0.1:{port}/v1"), "apiKey": KEY, "toolMode": "native" }));
     eventually("llama-server", || world.stratum(&["provider", "models"]).code == Some(0));
     (server, world.config(json!({ "agent": { "maxIterations": 4 } })))
 }
@@ -67,6 +67,16 @@ fn the_second_turn_reuses_the_cached_prompt_and_overflow_is_recognised() {
 
 #[test]
 #[ignore = "needs llama.cpp"]
+fn a_small_model_is_guided_and_the_server_holds_it_to_the_form() {
+    let (_server, world) = llama("tools.jinja", "-c 2048 -n 200");
+    let world = world.provider(json!({ "toolMode": "auto" }));
+    let doctor = world.stratum(&["doctor"]).out;
+    assert_has(&doctor, "guided, because the model is small");
+    assert_has(&doctor, "the model made one");
+}
+
+#[test]
+#[ignore = "needs llama.cpp"]
 fn it_accepts_schemas_that_it_would_refuse_unreduced() {
     let properties = json!({
         "unanchored": { "type": "string", "pattern": "[a-z]+" },
@@ -90,15 +100,25 @@ fn it_accepts_schemas_that_it_would_refuse_unreduced() {
 
 #[test]
 #[ignore = "needs llama.cpp"]
-fn try_serves_the_tiny_model_where_the_default_cannot_be_had() {
+fn try_falls_back_to_the_measured_model_where_the_default_cannot_be_had() {
     let world = World::new()
-        .env("PATH", &format!("{}/bin:{}", part("LLAMA"), std::env::var("PATH").unwrap()));
-    std::fs::create_dir(world.state("try")).unwrap();
-    std::os::unix::fs::symlink(part("MODEL"), world.state("try/SmolLM2-135M-Instruct")).unwrap();
-    let ran = try_task(&world, "Run the command: echo hi")
-        .ok()
-        .tells("only proves the set-up")
-        .tells("exec echo hi");
+        .env("PATH", &format!("{}/bin:{}", part("LLAMA"), std::env::var("PATH").unwrap()))
+        .env("LLAMA_ARG_N_PREDICT", "4");
+    try_task(&world, "hi")
+        .exits(1)
+        .tells("weights of HuggingFaceTB/SmolLM3-3B")
+        .tells("STRATUM_TRY_YES=1");
+
+    // The tiny model stands in for the converted weights.
+    let folder = world.state("try/SmolLM3-3B");
+    std::fs::create_dir(&folder).unwrap();
+    std::fs::write(folder.join(".complete"), "").unwrap();
+    std::os::unix::fs::symlink(
+        format!("{}/smol.gguf", part("MODEL")),
+        folder.join("SmolLM3-3B-Q4_0.gguf"),
+    )
+    .unwrap();
+    let ran = try_task(&world, "hi").tells("SmolLM3-3B takes its place").tells("No files changed.");
     let address = ran.err.split_once("at http://").unwrap().1.split('/').next().unwrap();
     assert!(
         std::net::TcpStream::connect(address).is_err() && !world.state(".stratumrc.json").exists()
