@@ -10,6 +10,8 @@ use super::{Approver, Authority, Bus, Consent, Errand, Nobody, Permit, Refusal, 
 
 use crate::policy::{Reach, Verdict};
 
+/// How the result of every denied call starts.
+pub const DENIED: &str = "Denied";
 pub const GRANTED: &str = "an earlier \"always\"";
 const MAX_GRANT_BYTES: usize = 2000;
 const FORBIDDEN: &str = "The user has forbidden such calls, with --deny-destructive or a profile. Do not work around it.";
@@ -69,7 +71,7 @@ impl Bus {
             Verdict::Allow(None) => return Ok(()),
             Verdict::Allow(Some(rules)) => (rules, "rule", None),
             Verdict::Deny(reason) => {
-                (reason.clone(), "policy", Some(format!("Denied, and not run: {reason}.")))
+                (reason.clone(), "policy", Some(format!("{DENIED}, and not run: {reason}.")))
             }
             Verdict::Ask(reason, reach) => {
                 let (by, refusal) = self.seek_consent(call, &reason, reach, authority).await?;
@@ -99,7 +101,7 @@ impl Bus {
         mut reach: Reach,
         authority: &Authority,
     ) -> Result<(&'static str, Option<String>), Refusal> {
-        let denied = |by, why| Ok((by, Some(format!("Denied, and not run: {reason}. {why}"))));
+        let denied = |by, why| Ok((by, Some(format!("{DENIED}, and not run: {reason}. {why}"))));
         let person = match (authority.consent, &authority.approver) {
             (Consent::Allow, _) => return Ok(("flag", None)),
             (Consent::Deny, _) => return denied("flag", FORBIDDEN),
@@ -144,7 +146,7 @@ impl Bus {
                     .map_or("Do not try another way to do the same.".into(), |words| {
                         format!("They said: {words}")
                     });
-                Some(format!("Denied by the user, and not run. {next}"))
+                Some(format!("{DENIED} by the user, and not run. {next}"))
             }
         };
         Ok(("user", refusal))

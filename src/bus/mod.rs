@@ -37,7 +37,7 @@ use tokio_util::task::TaskTracker;
 pub use audience::{Ask, Asks, Audience, ClientId, ELICITATION, Nobody};
 pub use authority::{Approver, Authority, Consent};
 pub use catalogue::{Catalogue, Entry};
-pub use consent::{Answer, Detail, Question};
+pub use consent::{Answer, DENIED, Detail, Question};
 pub use form::{Filled, Form};
 pub use gate::{Permit, Refusal};
 pub use info::{Condition, Kind, ServerInfo};

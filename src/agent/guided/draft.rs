@@ -53,6 +53,16 @@ impl Agent {
         let resolved = self.caller.resolve(path);
         let path = &self.caller.shorten(&resolved).display().to_string();
         let drafted = match self.clock.paused(self.look(read, caller, &self.authority())).await {
+            // A misspelt name would leave a stray file.
+            Ok(old)
+                if old.is_empty()
+                    && entry.declaration.replaces.is_some()
+                    && !request.contains(path) =>
+            {
+                Err(format!(
+                    "Nothing was written: {path} does not exist or is empty. Check the name against the project's files."
+                ))
+            }
             Ok(old) => {
                 self.rewrite(path, &old, &self.instruction(&change)).await?.map(|new| (old, new))
             }

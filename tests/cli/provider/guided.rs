@@ -232,7 +232,7 @@ fn a_draft_makes_a_new_file_and_a_doubtful_one_is_asked_for_again() {
         let model =
             small([change(name), first, block(new), change("new/b.txt"), block("b"), answer("ok")]);
         let world = World::with(&model);
-        world.write(name, old).run("go").answers("ok");
+        world.write(name, old).run("and make new/b.txt").answers("ok");
         assert_has(&contents(&model.requests()[2], "user")[1], objection);
         assert_eq!([world.read(name), world.read("new/b.txt")], [format!("{new}\n"), "b\n".into()]);
     }
@@ -247,6 +247,23 @@ fn a_draft_that_twice_leaves_lines_out_is_taken_only_if_it_adds_none() {
         world.write("a.txt", old).run("go").answers("ok");
         assert_eq!(world.read("a.txt"), after);
     }
+}
+
+#[test]
+fn an_edit_of_a_misspelt_name_leaves_no_stray_file() {
+    let model = small([change("slugg.py"), answer("ok")]);
+    let world = World::with(&model);
+    world.write("slug.py", "x").run("Fix it").answers("ok").tells("No files changed.");
+    assert!(!choices(&model.last()).contains(&"answer"));
+    assert_has(&model.said_by("user")[1], "slugg.py does not exist");
+}
+
+#[test]
+fn after_a_denial_a_small_model_is_not_pressed_to_act() {
+    let model = small([exec("rm a"), answer("ok")]);
+    World::with(&model).write("a", "x").run("Delete a").answers("ok");
+    assert!(choices(&model.last()).contains(&"answer"));
+    assert_lacks(&model.said_by("user")[1], "The task is");
 }
 
 #[test]

@@ -1,0 +1,67 @@
+//! What the current turn has done so far, read from the history.
+
+use serde_json::Value;
+use stratum_kit::message::{Message, ToolCall};
+
+use crate::agent::Agent;
+use crate::bus::DENIED;
+
+/// A call of this turn, with its result.
+pub struct Step<'a> {
+    pub call: &'a ToolCall,
+    pub output: &'a str,
+    pub failed: bool,
+}
+
+impl Step<'_> {
+    /// The arguments as the model wrote them.
+    pub fn written(&self) -> Value {
+        self.call
+            .outline
+            .clone()
+            .unwrap_or_else(|| serde_json::from_str(&self.call.arguments).unwrap_or_default())
+    }
+}
+
+impl Agent {
+    /// The request may want a change, and the turn has only looked.
+    pub(super) fn has_yet_to_act(&self) -> bool {
+        let catalogue = self.bus.snapshot();
+        // After a denial, pressing the model to act would have it work around that.
+        let has_acted = |step: &Step| match step.failed {
+            true => step.output.starts_with(DENIED),
+            false => catalogue.get(&step.call.name).is_some_and(|entry| !entry.read_only),
+        };
+        !self.is_question()
+            && !self.authority().is_read_only()
+            && !self.steps_of_turn().iter().any(has_acted)
+    }
+
+    /// Only a guess, so it never takes a tool away.
+    pub(super) fn is_question(&self) -> bool {
+        self.request_of_turn().contains(['?', '？'])
+    }
+
+    pub(super) fn request_of_turn(&self) -> &str {
+        let request = self.history.iter().rev().find_map(|message| match message {
+            Message::User { content } => Some(content),
+            Message::Summary { requests, .. } => requests.last(),
+            _ => None,
+        });
+        request.map_or("", String::as_str)
+    }
+
+    pub(super) fn steps_of_turn(&self) -> Vec<Step<'_>> {
+        let turn = self
+            .history
+            .rsplit(|message| matches!(message, Message::User { .. }))
+            .next()
+            .unwrap_or_default();
+        let results = turn.iter().filter_map(|message| match message {
+            Message::Tool { content, failed, .. } => Some((content, *failed)),
+            _ => None,
+        });
+        let calls = turn.iter().flat_map(Message::calls);
+        calls.zip(results).map(|(call, (output, failed))| Step { call, output, failed }).collect()
+    }
+}
