@@ -255,9 +255,7 @@ fn file_calls() -> FileCalls {
     FileCalls {
         attach: attachment,
         list_all: unasked("glob", json!({ "pattern": "**" })),
-        find_word: |word| {
-            unasked("grep", json!({ "pattern": format!(r"\b{word}\b"), "files_only": true }))
-        },
+        find: |pattern| unasked("grep", json!({ "pattern": pattern, "files_only": true })),
     }
 }
 

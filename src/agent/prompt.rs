@@ -60,6 +60,12 @@ pub const SAME_TEXT: &str =
     "Nothing was written, since the text would be the same. To move or copy a file, run a command.";
 pub const NOTHING_YET: &str = "No file has been changed or created yet, which is right only if the task needs none. The task is:";
 pub const NO_SED: &str = "Not run: change files with the tool for editing them.";
+pub const NO_FOLDER: &str = "Not run: that is a folder. To make one, run mkdir.";
+pub const RUN_AGAIN: &str = "failed earlier, so run it again now. The task is:";
+pub const SORTER: &str = "You sort requests to a coding assistant.";
+pub const WHICH_INTENT: &str = "Reply with one word. \"change\" if this request asks to add, edit, fix, move, create or run something. \
+    \"talk\" if it is a greeting or thanks, or asks for information, a review or an explanation.";
+pub const ONLY_TALK: &str = "The next message needs no change. Use answer to reply to it, unless you must look something up first.";
 pub const DRAFTER: &str = "You edit files.";
 pub const REPEATING: &str = "[You have made this same call before, with the same result. Do something different, or answer.]";
 pub const NOT_RUN: &str = "Not run: the turn was interrupted.";

@@ -41,8 +41,8 @@ pub struct FileCalls {
     pub attach: fn(&str, &Path) -> UserCall,
     /// Lists every file of the working directory, one to a line.
     pub list_all: UserCall,
-    /// Lists the files that have an identifier.
-    pub find_word: fn(&str) -> UserCall,
+    /// Lists the files that match a regex.
+    pub find: fn(&str) -> UserCall,
 }
 
 pub struct Setup {

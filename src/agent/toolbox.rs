@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use stratum_kit::plan::Stage;
 
-use super::guided::Guide;
+use super::guided::{Guide, Intent};
 use super::{Agent, gauge};
 use crate::bus::{Catalogue, Condition, Entry, Kind};
 use crate::provider::ToolSpec;
@@ -14,6 +14,8 @@ pub struct Toolbox {
     pub specs: Vec<ToolSpec>,
     /// `None` for a model that calls tools natively.
     pub guide: Option<Guide>,
+    /// Of the latest request to a guided model.
+    pub intent: Intent,
     /// For the system prompt: where the tools are that must be searched for.
     pub unlisted: String,
     /// What they were made from.

@@ -1,10 +1,11 @@
-//! What a guided model is shown before a request: the project's files, and those that the request names.
+//! What a guided model is shown before a request: the project's files, and those that the request is about.
 
 use indexmap::IndexSet;
 use stratum_kit::message::Message;
 use stratum_kit::{Caller, Excerpt};
 
-use crate::agent::{Agent, UserCall};
+use super::{Intent, clues};
+use crate::agent::{Agent, UserCall, prompt};
 use crate::policy::Verdict;
 
 const MAX_LISTED: usize = 40;
@@ -23,6 +24,7 @@ impl Agent {
         if endpoint.guidance().is_none() {
             return;
         }
+        self.tools.intent = self.intent_of(request).await;
         let caller = Caller { output_limit: LISTING_BYTES, ..self.caller.clone() };
         let listing = self
             .look_unasked(self.workshop.file_calls.list_all.clone(), caller)
@@ -35,14 +37,17 @@ impl Agent {
         let mut parts = Vec::from_iter((is_first && !files.is_empty()).then(|| overview(&files)));
 
         let mut paths = named(request, &files, &self.caller);
-        if paths.is_empty() && is_first {
-            let is_tiny = files.len() <= MAX_ATTACHED;
-            paths.extend(
-                files
-                    .iter()
-                    .copied()
-                    .filter(|file| is_tiny || file.to_lowercase().starts_with("readme")),
-            );
+        if paths.is_empty() && is_first && files.len() <= MAX_ATTACHED {
+            paths.extend(&files);
+        } else if paths.is_empty() {
+            let mut likely = clues::named_alike(request, &files);
+            likely.extend(self.with_identifiers(request, &files).await);
+            // A model that is to change something edits whichever file it is shown.
+            if likely.is_empty() && is_first && self.tools.intent != Intent::Change {
+                likely
+                    .extend(files.iter().filter(|file| file.to_lowercase().starts_with("readme")));
+            }
+            paths.extend(likely);
         }
         let mut room = MAX_ATTACHED_BYTES.min(endpoint.window());
         for path in paths.into_iter().take(MAX_ATTACHED) {
@@ -55,9 +60,22 @@ impl Agent {
                 parts.push(shown);
             }
         }
+        if self.tools.intent == Intent::Talk {
+            parts.push(prompt::ONLY_TALK.into());
+        }
         if !parts.is_empty() {
             self.say(Message::Note { content: parts.join("\n\n") });
         }
+    }
+
+    /// The files that have a name of the request, such as `page_size` for "the page size", if they are few.
+    async fn with_identifiers<'a>(&self, request: &str, files: &[&'a str]) -> Vec<&'a str> {
+        let Some(pattern) = clues::identifier_pattern(request) else { return Vec::new() };
+        let search = (self.workshop.file_calls.find)(&pattern);
+        let found = self.look_unasked(search, self.caller.clone()).await.unwrap_or_default();
+        let found: Vec<_> = found.lines().take(clues::MAX_FILES + 1).collect();
+        let is_found = |file: &&str| found.len() <= clues::MAX_FILES && found.contains(file);
+        files.iter().copied().filter(is_found).collect()
     }
 
     /// Nobody asked for this call, so it is left out if it needs consent.

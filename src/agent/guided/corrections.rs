@@ -44,6 +44,10 @@ impl Agent {
                     .any(|word| word == "sed")
             {
                 proposal.fault = Some(prompt::NO_SED.into());
+            } else if entry.written(&arguments, &self.caller).is_some()
+                && entry.subject(&arguments).is_some_and(|path| path.ends_with('/'))
+            {
+                proposal.fault = Some(prompt::NO_FOLDER.into());
             } else if entry.declaration.text.is_some() {
                 self.draft(proposal, entry, arguments).await?;
             }
@@ -64,7 +68,18 @@ impl Agent {
         else {
             return false;
         };
-        let path = Path::new(value.as_str().unwrap_or_default());
+        let written = Path::new(value.as_str().unwrap_or_default());
+        // Held to a relative path, it may write the absolute one after a dot.
+        let rooted = Path::new("/").join(written).components().collect::<PathBuf>();
+        let is_rooted = !is_remote
+            && rooted.iter().nth(1).is_some_and(|top| {
+                self.caller.cwd.iter().nth(1) == Some(top) && !self.caller.cwd.join(top).exists()
+            });
+        let path = if is_rooted && rooted.iter().count() > self.caller.cwd.iter().count() {
+            &rooted
+        } else {
+            written
+        };
         let is_made_up = |folder: &Path| {
             !folder.exists() && !self.request_of_turn().contains(&*folder.to_string_lossy())
         };
@@ -96,7 +111,15 @@ impl Agent {
                 prompt::NOTHING_YET,
                 text::ellipsis(self.request_of_turn(), REMINDER_CHARS)
             )),
-            false => self.leftovers().await,
+            false => match self.command_to_repeat() {
+                Some(command) => Some(format!(
+                    "`{}` {} {}",
+                    text::ellipsis(&command, REMINDER_CHARS),
+                    prompt::RUN_AGAIN,
+                    text::ellipsis(self.request_of_turn(), REMINDER_CHARS)
+                )),
+                None => self.leftovers().await,
+            },
         };
         if let Some(content) = reminder {
             self.say(Message::Note { content });

@@ -102,6 +102,7 @@ impl Agent {
         let ran: Vec<_> = steps
             .iter()
             .filter(|step| step.output != prompt::NO_SED && step.call.outline.is_none())
+            .filter(|step| !step.failed || is_command(&step.call.name))
             .collect();
         let failure =
             ran.iter().rfind(|step| is_command(&step.call.name)).filter(|step| step.failed);

@@ -4,13 +4,18 @@ use serde_json::{Value, json};
 use stratum_kit::Role;
 use stratum_kit::message::Message;
 
-use super::steps::Step;
+use super::Intent;
+use super::steps::{Step, lacks_folder};
 use crate::agent::{Agent, prompt, tools};
-use crate::bus::{Catalogue, Entry};
+use crate::bus::{Catalogue, DENIED, Entry};
 use crate::provider::guided::{self, Choice, Preamble};
 
 /// After this many calls in a turn that told it nothing new, a small model may only answer.
 const MAX_REPEATS: usize = 2;
+/// After more calls than this, a small model may answer a request for a change without making one.
+const MAX_LOOKS: usize = 2;
+/// Some servers put a pattern into their grammar as it is, so it must not match a quote.
+const RELATIVE_PATH: &str = r#"^[^/"\\][^"\\]*$"#;
 
 impl Agent {
     /// The schema of the next reply. `None` in native mode.
@@ -33,16 +38,22 @@ impl Agent {
             };
             steps[..index].iter().any(is_same) && !waits()
         };
-        let is_stuck = guide.is_small
-            && !self.planning.board.stage().is_open()
-            && (0..steps.len()).filter(|index| is_repeat(*index)).count() >= MAX_REPEATS;
+        let repeats = (0..steps.len()).filter(|index| is_repeat(*index)).count();
+        // After one more call, a small model has forgotten the denial and says that all is done.
+        let was_denied =
+            steps.last().is_some_and(|last| last.failed && last.output.starts_with(DENIED));
+        let is_stuck = guide.is_small && !authority.is_read_only() && was_denied
+            || guide.is_small && !self.planning.board.stage().is_open() && repeats >= MAX_REPEATS;
         let is_withheld = |entry: &Entry| {
             let may_retry =
                 !guide.is_small || entry.declaration.writes.is_some() || entry.role().is_some();
-            steps.last().is_some_and(|last| {
-                last.call.name == entry.name
-                    && (is_repeat(steps.len() - 1) || last.failed && !may_retry)
-            })
+            let only_talks = self.tools.intent == Intent::Talk && steps.is_empty();
+            only_talks && entry.declaration.writes.is_some()
+                || steps.last().is_some_and(|last| {
+                    last.call.name == entry.name
+                        && (is_repeat(steps.len() - 1)
+                            || last.failed && !may_retry && !lacks_folder(last.output))
+                })
         };
         let found = catalogue
             .offered(&authority)
@@ -51,22 +62,53 @@ impl Agent {
             guide.listed.iter().chain(found).filter(|entry| !is_stuck && !is_withheld(entry));
         let choices = entries.map(|entry| Choice {
             name: entry.name.clone(),
-            parameters: guide.parameters(entry, steps.last().map_or("", |last| last.output)),
+            parameters: self.with_relative_paths(
+                entry,
+                guide.parameters(entry, steps.last().map_or("", |last| last.output)),
+            ),
         });
         let preamble = match steps.is_empty() {
             _ if !guide.is_small => Preamble::Thought,
-            true if self.is_question() => Preamble::Thought,
+            true if self.wants_words() => Preamble::Thought,
             // A small model that thinks before its first change talks itself into a shell command.
             true => Preamble::None,
             false => Preamble::ThoughtAndVerdict,
         };
-        // After one call that changed nothing, a small model says that it has made the change.
-        let is_early = guide.is_small && steps.len() == 1 && self.has_yet_to_act();
+        // After a look or two, a small model says that it has made the change.
+        let too_few_steps = if self.tools.intent == Intent::Change { 0..=MAX_LOOKS } else { 1..=1 };
+        let is_early =
+            guide.is_small && too_few_steps.contains(&steps.len()) && self.has_yet_to_act();
         let is_redirected = steps
             .last()
             .is_some_and(|last| [prompt::SAME_TEXT, prompt::NO_SED].contains(&last.output));
-        let answer = (is_stuck || !(is_early || is_redirected)).then(Choice::answer);
+        let is_unchecked = guide.is_small && self.command_to_repeat().is_some();
+        let answer =
+            (is_stuck || !(is_early || is_redirected || is_unchecked)).then(Choice::answer);
         Some(guided::form(choices.chain(answer), preamble))
+    }
+
+    /// A small model garbles a long path, and is slow to write it. So it gets one only if the user has written one.
+    fn with_relative_paths(&self, entry: &Entry, mut parameters: Value) -> Value {
+        let declared = &entry.declaration;
+        let is_absolute =
+            |word: &str| word.trim_start_matches(['"', '\'', '`', '(', '@']).starts_with('/');
+        let has_absolute = |message: &Message| {
+            matches!(message, Message::User { .. } | Message::Summary { .. })
+                && message.content().split_whitespace().any(is_absolute)
+        };
+        let reaches_hosts = declared
+            .target
+            .as_ref()
+            .is_some_and(|name| parameters["properties"].get(name).is_some());
+        if self.tools.guide.as_ref().is_some_and(|guide| guide.is_small)
+            && !reaches_hosts
+            && !self.history.iter().any(has_absolute)
+            && let Some(name) = declared.writes.as_ref().or(declared.reads.as_ref())
+            && let Some(path) = parameters["properties"].get_mut(name)
+        {
+            path["pattern"] = RELATIVE_PATH.into();
+        }
+        parameters
     }
 
     /// Whether a search has shown the tool.

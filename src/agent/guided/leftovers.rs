@@ -9,7 +9,7 @@ const MAX_NAMED_FILES: usize = 5;
 impl Agent {
     pub(super) async fn leftovers(&self) -> Option<String> {
         let name = self.just_renamed()?;
-        let search = (self.workshop.file_calls.find_word)(&name);
+        let search = (self.workshop.file_calls.find)(&format!(r"\b{name}\b"));
         let found = self.look_unasked(search, self.caller.clone()).await.unwrap_or_default();
         let files: Vec<_> = found
             .lines()

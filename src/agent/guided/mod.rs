@@ -1,11 +1,13 @@
 //! Guided mode: few tools, and a schema that holds each reply to one call or an answer.
 //!
-//! What a step may be follows from the history alone, so a resumed session goes on the same way.
+//! What a step may be follows from the request and the history, so a resumed session goes on the same way.
 
 mod briefing;
+mod clues;
 mod corrections;
 mod draft;
 mod form;
+mod intent;
 mod leftovers;
 mod proofread;
 mod steps;
@@ -19,6 +21,7 @@ use tokio_util::sync::CancellationToken;
 use super::{Agent, UserCall, prompt};
 use crate::bus::{Authority, Catalogue, Entry, Errand, Nobody, outcome};
 use crate::schema;
+pub use intent::Intent;
 
 pub struct Guide {
     /// The start of the system prompt, with a line for each tool.

@@ -3,7 +3,7 @@
 use serde_json::Value;
 use stratum_kit::message::{Message, ToolCall};
 
-use crate::agent::Agent;
+use crate::agent::{Agent, prompt};
 use crate::bus::DENIED;
 
 /// A call of this turn, with its result.
@@ -32,14 +32,33 @@ impl Agent {
             true => step.output.starts_with(DENIED),
             false => catalogue.get(&step.call.name).is_some_and(|entry| !entry.read_only),
         };
-        !self.is_question()
+        !self.wants_words()
             && !self.authority().is_read_only()
             && !self.steps_of_turn().iter().any(has_acted)
     }
 
-    /// Only a guess, so it never takes a tool away.
-    pub(super) fn is_question(&self) -> bool {
-        self.request_of_turn().contains(['?', '？'])
+    /// A command that failed, if the latest step is the first change since.
+    pub(super) fn command_to_repeat(&self) -> Option<String> {
+        let catalogue = self.bus.snapshot();
+        let steps = self.steps_of_turn();
+        let is_change = |step: &Step| {
+            !step.failed && catalogue.get(&step.call.name).is_some_and(|entry| !entry.read_only)
+        };
+        let (last, earlier) = steps.split_last().filter(|(last, _)| is_change(last))?;
+        let command = |step: &Step| {
+            Some(catalogue.get(&step.call.name)?.command(&step.written())?.to_owned())
+        };
+        let failed = earlier
+            .iter()
+            .rev()
+            .take_while(|step| !is_change(step))
+            .find(|step| step.failed && command(step).is_some())?;
+        let has_run = !failed.output.starts_with(DENIED)
+            && ![prompt::NO_SED, prompt::DONE_ALREADY].contains(&failed.output);
+        let was_preparation = command(last).is_none() || lacks_folder(failed.output);
+        command(failed).filter(|failed| {
+            has_run && was_preparation && command(last).is_none_or(|last| !last.contains(failed))
+        })
     }
 
     pub(super) fn request_of_turn(&self) -> &str {
@@ -64,4 +83,10 @@ impl Agent {
         let calls = turn.iter().flat_map(Message::calls);
         calls.zip(results).map(|(call, (output, failed))| Step { call, output, failed }).collect()
     }
+}
+
+/// Another command mends that, and no edit does.
+pub fn lacks_folder(output: &str) -> bool {
+    output.contains("No such file or directory")
+        || output.to_lowercase().contains("not a directory")
 }

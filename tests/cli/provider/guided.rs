@@ -25,7 +25,7 @@ fn sized(model: Model, parameters: u64) -> Model {
 }
 
 fn small(replies: impl IntoIterator<Item = Reply>) -> Model {
-    sized(Model::script(replies), 3_000_000_000)
+    sized(Model::script([say("change")].into_iter().chain(replies)), 3_000_000_000)
 }
 
 fn guided(model: &Model) -> World {
@@ -66,7 +66,7 @@ fn the_mode_follows_the_server_unless_the_config_sets_it() {
             (json!({ "toolMode": "native", "models": { "tiny": { "toolMode": "guided" } } }), true),
         ] {
             let before = model.count();
-            World::with(&model).provider(settings).run("go").answers("ok");
+            World::with(&model).provider(settings).run("go?").answers("ok");
             assert_eq!(
                 (model.count() - before, is_guided(&model.last())),
                 (1, is_expected),
@@ -214,7 +214,7 @@ fn a_small_model_drafts_a_passage_and_the_rest_of_the_file_stays() {
         .answers("ok")
         .tells("Changed 1 file: a.py.");
     assert_eq!(world.read("a.py"), file(2));
-    let draft = &model.requests()[1];
+    let draft = &model.requests()[2];
     assert!(draft["response_format"].is_null() && draft["temperature"] == 0.0);
     assert_lacks(&contents(draft, "user")[0], "get30");
     assert_has(&model.said_by("assistant")[0], r#""change": "as asked""#);
@@ -233,7 +233,7 @@ fn a_draft_makes_a_new_file_and_a_doubtful_one_is_asked_for_again() {
             small([change(name), first, block(new), change("new/b.txt"), block("b"), answer("ok")]);
         let world = World::with(&model);
         world.write(name, old).run("and make new/b.txt").answers("ok");
-        assert_has(&contents(&model.requests()[2], "user")[1], objection);
+        assert_has(&contents(&model.requests()[3], "user")[1], objection);
         assert_eq!([world.read(name), world.read("new/b.txt")], [format!("{new}\n"), "b\n".into()]);
     }
 }
@@ -262,7 +262,7 @@ fn an_edit_of_a_misspelt_name_leaves_no_stray_file() {
 fn after_a_denial_a_small_model_is_not_pressed_to_act() {
     let model = small([exec("rm a"), answer("ok")]);
     World::with(&model).write("a", "x").run("Delete a").answers("ok");
-    assert!(choices(&model.last()).contains(&"answer"));
+    assert_eq!(choices(&model.last()), ["answer"]);
     assert_lacks(&model.said_by("user")[1], "The task is");
 }
 
@@ -282,7 +282,7 @@ fn a_small_model_is_kept_from_repeating_a_change_and_from_sed() {
     world.run("go").answers("ok");
     assert_eq!(world.read("a.txt"), "x\n");
     let offers_exec: Vec<_> =
-        model.requests().iter().map(|request| choices(request).contains(&"exec")).collect();
+        model.requests()[1..].iter().map(|request| choices(request).contains(&"exec")).collect();
     assert_eq!(offers_exec, [true, true, false, false]);
 }
 
@@ -297,4 +297,56 @@ fn after_a_rename_a_small_model_hears_where_the_old_name_remains() {
     world.run("Rename stale to fresh").answers("ok");
     assert_has(&model.said_by("user")[1], "stale still appears in b.py.");
     assert_eq!(world.read("a.py"), "def fresh(): pass\n");
+}
+
+#[test]
+fn a_small_model_cannot_start_with_an_edit_when_greeted_nor_with_the_answer_to_a_task() {
+    for (verdict, offered) in
+        [("talk", [false, true]), ("Change.", [true, false]), ("eh", [true, true])]
+    {
+        let model = sized(Model::script([say(verdict), answer("ok")]), 3_000_000_000);
+        World::with(&model).run("hello").answers("ok");
+        assert_eq!(
+            ["edit_file", "answer"].map(|name| choices(&model.last()).contains(&name)),
+            offered
+        );
+    }
+}
+
+#[test]
+fn in_a_larger_project_the_briefing_has_the_files_that_a_task_hints_at() {
+    for (task, shown) in [
+        ("Make git ignore logs", "IGNORED"),
+        ("Raise the page size", "PAGE_SIZE"),
+        ("Mend it", "Files in"),
+    ] {
+        let model = small([answer("ok")]);
+        let world = World::with(&model);
+        for number in 0..7 {
+            world.write(&format!("src/{number}.py"), "OTHER");
+        }
+        world
+            .write(".gitignore", "IGNORED")
+            .write("src/limits.py", "PAGE_SIZE = 1")
+            .write("README.md", "ABOUT");
+        world.run(task).answers("ok");
+        let said = &model.said_by("user")[0];
+        assert!(
+            said.contains(shown) && !said.contains("OTHER") && !said.contains("ABOUT"),
+            "{said}"
+        );
+    }
+}
+
+#[test]
+fn a_small_model_runs_a_failed_command_again_and_makes_no_file_of_a_folder() {
+    let folder = reply("write_file", json!({ "path": "old/", "change": "make it" }));
+    let model =
+        small([exec("cp a old/"), folder, exec("mkdir old"), exec("cp a old/"), answer("ok")]);
+    let world = World::with(&model);
+    world.write("a", "x").run("Copy a to old").answers("ok");
+    let requests = model.requests();
+    assert!(choices(&requests[2]).contains(&"exec") && !choices(&requests[4]).contains(&"answer"));
+    assert_has(&model.said_by("user")[3], "`cp a old/` failed earlier");
+    assert_eq!(world.read("old/a"), "x");
 }
