@@ -1,4 +1,4 @@
-//! The build script. Most of the memory that Stratum uses is its own binary, so this lays that out well.
+//! The build script. Most of the memory that Stratum uses is its own binary, so this packs its relocations.
 
 use std::env::var;
 use std::process::Command;
@@ -7,16 +7,15 @@ use std::process::Command;
 const LEAST_GLIBC: [u32; 2] = [2, 36];
 
 fn main() {
-    println!("cargo::rerun-if-changed=src/hot.ld");
+    println!("cargo::rerun-if-changed=src/build.rs");
     let text = |name| var(name).unwrap_or_default();
-    // Another linker may take neither option.
+    // Another linker may not take the option.
     let has_own_linker = !text("RUSTC_LINKER").is_empty()
         || ["link", "fuse-ld"].iter().any(|flag| text("CARGO_ENCODED_RUSTFLAGS").contains(flag));
     let is_usual = text("TARGET") == "x86_64-unknown-linux-gnu" && text("HOST") == text("TARGET");
     if has_own_linker || !is_usual || text("PROFILE") != "release" {
         return;
     }
-    println!("cargo::rustc-link-arg-bins=-T{}/src/hot.ld", text("CARGO_MANIFEST_DIR"));
     if glibc().is_some_and(|version| version[..] >= LEAST_GLIBC[..]) {
         println!("cargo::rustc-link-arg-bins=-Wl,-z,pack-relative-relocs");
     }
