@@ -11,11 +11,11 @@ use stratum_finder::Finder;
 use stratum_fs::Fs;
 use stratum_index::{Embedder, Meaning};
 use stratum_kit::host::Hosts;
-use stratum_kit::{Builtin, Caller, CommandTimes, files};
+use stratum_kit::{AuditLog, Builtin, Caller, CommandTimes, files};
 use stratum_memory::Memory;
 use stratum_plan::Plans;
 use stratum_sessions::{Header, Session, Sessions, Store, Writer};
-use stratum_shell::{Audit, Jobs, Secrets, Shell, sandbox};
+use stratum_shell::{Jobs, Secrets, Shell, sandbox};
 use stratum_ssh::{Inventory, Transfers};
 use stratum_web::Web;
 
@@ -104,7 +104,7 @@ impl App {
         bus.add_builtin(Shell {
             timeout: Duration::from_millis(tools.bash_timeout.get()),
             max_bytes: tools.exec_max_bytes,
-            audit: Audit { log: config.audit_log(), redactor: config.redactor.clone() },
+            audit: AuditLog { path: config.audit_log(), redactor: config.redactor.clone() },
             hosts,
             jobs: jobs.clone(),
             times,

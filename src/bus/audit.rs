@@ -1,42 +1,27 @@
 //! `policy-audit.jsonl`: a line for each call that was denied, or that needed and got approval.
 
-use std::io::Write;
-use std::path::PathBuf;
-
 use serde_json::json;
-use stratum_kit::{Redactor, files, text};
+use stratum_kit::text;
 
-use super::Permit;
+use super::{Bus, Permit};
 
-const SCHEMA_VERSION: u32 = 1;
+const SUBJECT_CHARS: usize = 4000;
 
-pub struct Audit {
-    pub log: Option<PathBuf>,
-    pub redactor: Redactor,
-}
-
-impl Audit {
-    pub fn write(&self, call: &Permit, reason: &str, by: &str, is_approved: bool) {
-        let Some(log) = &self.log else { return };
+impl Bus {
+    pub(super) fn audit(&self, call: &Permit, reason: &str, by: &str, is_approved: bool) {
         let subject = call
             .entry()
             .subject(&json!(call.arguments()))
             .map(|subject| self.redactor.mask(&subject));
-        let line = json!({
-            "schemaVersion": SCHEMA_VERSION,
-            "timestamp": format!("{:.3}", jiff::Timestamp::now()),
-            "sessionId": call.caller().session,
+        let fields = json!({
             "subagent": call.caller().subagent,
             "tool": call.entry().name,
-            "subject": subject.as_deref().map(|subject| text::ellipsis(subject, 4000)),
+            "subject": subject.as_deref().map(|subject| text::ellipsis(subject, SUBJECT_CHARS)),
             "decision": if is_approved { "approved" } else { "denied" },
             "by": by,
             "reason": self.redactor.mask(reason),
         });
-        // One write, so that lines from several processes do not mix.
-        if let Err(error) = files::open_private_log(log)
-            .and_then(|mut file| file.write_all(format!("{line}\n").as_bytes()))
-        {
+        if let Err(error) = self.audit_log.append(&call.caller().session, fields) {
             tracing::error!(%error, "a decision was not audited");
         }
     }

@@ -85,7 +85,7 @@ impl Bus {
             approved = refusal.is_none(),
             "decision"
         );
-        self.audit.write(call, &reason, by, refusal.is_none());
+        self.audit(call, &reason, by, refusal.is_none());
         refusal.map_or(Ok(()), |why| Err(Refusal::Denied(why)))
     }
 

@@ -29,7 +29,7 @@ use std::sync::{Arc, Mutex};
 use futures::future::join_all;
 use stratum_finder::Finder;
 use stratum_kit::host::Hosts;
-use stratum_kit::{Builtin, Redactor, Server, lock};
+use stratum_kit::{AuditLog, Builtin, Redactor, Server, lock};
 use tokio::sync::{broadcast, watch};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
@@ -49,7 +49,6 @@ pub use scope::Scope;
 
 use crate::config::{Config, Ledger};
 use crate::policy::Policy;
-use audit::Audit;
 use external::{Keeper, Site};
 use link::Wire;
 
@@ -59,7 +58,7 @@ pub struct Bus {
     policy: Arc<Policy>,
     project: PathBuf,
     ledger: Ledger,
-    audit: Audit,
+    audit_log: AuditLog,
     redactor: Redactor,
     hosts: Hosts,
     scope: Scope,
@@ -82,8 +81,8 @@ impl Bus {
             policy: Arc::new(Policy::new(&config.settings.tools, &config.places)),
             project: config.places.project.clone(),
             ledger: Ledger::of(&config.places),
-            audit: Audit {
-                log: config.audit_log().map(|log| log.with_file_name("policy-audit.jsonl")),
+            audit_log: AuditLog {
+                path: config.audit_log().map(|log| log.with_file_name("policy-audit.jsonl")),
                 redactor: redactor.clone(),
             },
             redactor: redactor.clone(),

@@ -1,5 +1,6 @@
 //! What Stratum's built-in MCP servers share with each other and with the bus.
 
+mod audit;
 mod caller;
 mod clip;
 mod command_times;
@@ -16,6 +17,7 @@ mod server;
 pub mod subagent;
 pub mod text;
 
+pub use audit::AuditLog;
 pub use caller::{Call, Caller, Confinement, Excerpt, Guided, Screen};
 pub use clip::Clip;
 pub use command_times::CommandTimes;

@@ -1,21 +1,11 @@
-//! The audit log: one JSON line for each command. Input and output are never logged.
+//! What the audit log says of each command. Input and output are never logged.
 
-use std::io::{self, Write};
-use std::path::PathBuf;
 use std::time::Instant;
 
 use serde::Serialize;
-use stratum_kit::{Exit, Redactor, files};
+use stratum_kit::{AuditLog, Exit};
 
 use crate::run::{Ending, Order, Site, Stop};
-
-const SCHEMA_VERSION: u32 = 1;
-
-#[derive(Clone)]
-pub struct Audit {
-    pub log: Option<PathBuf>,
-    pub redactor: Redactor,
-}
 
 pub struct Entry<'a> {
     pub session: &'a str,
@@ -29,9 +19,6 @@ pub struct Entry<'a> {
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
 struct Record<'a> {
-    schema_version: u32,
-    timestamp: String,
-    session_id: &'a str,
     target: String,
     #[serde(skip_serializing_if = "Option::is_none")]
     host: Option<&'a str>,
@@ -54,17 +41,10 @@ enum Status {
     BackgroundStarted,
 }
 
-impl Audit {
+impl Entry<'_> {
     /// Returns a note for the model if it fails.
-    pub fn write(&self, entry: Entry) -> Option<String> {
-        self.append(entry).err().map(|error| format!("not audited: {error}"))
-    }
-
-    fn append(
-        &self,
-        Entry { session, order, ending, started, truncated }: Entry,
-    ) -> io::Result<()> {
-        let Some(log) = &self.log else { return Ok(()) };
+    pub fn write(self, log: &AuditLog) -> Option<String> {
+        let Self { session, order, ending, started, truncated } = self;
         let host = if let Site::Host(host) = &order.site { Some(host.alias()) } else { None };
         let status = match ending {
             None => Status::BackgroundStarted,
@@ -77,13 +57,10 @@ impl Audit {
             Some(Ending::Stopped { why: Stop::TooMuchOutput(_), .. }) => Status::Truncated,
             Some(Ending::Stopped { why: Stop::Cancelled, .. }) => Status::Cancelled,
         };
-        let mut line = serde_json::to_vec(&Record {
-            schema_version: SCHEMA_VERSION,
-            timestamp: format!("{:.3}", jiff::Timestamp::now()),
-            session_id: session,
+        let record = Record {
             target: order.site.target(),
             host,
-            command: self.redactor.mask(&order.command.script),
+            command: log.redactor.mask(&order.command.script),
             exit_code: if let Some(Ending::Exited { exit: Exit::Code(code), .. }) = ending {
                 Some(*code)
             } else {
@@ -92,9 +69,7 @@ impl Audit {
             duration_ms: started.elapsed().as_millis(),
             truncated: truncated || matches!(status, Status::Truncated),
             status,
-        })?;
-        line.push(b'\n');
-        // One write, so that lines from several processes do not mix.
-        files::open_private_log(log)?.write_all(&line)
+        };
+        log.append(session, record).err().map(|error| format!("not audited: {error}"))
     }
 }

@@ -7,11 +7,11 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, ensure};
 use futures::future::join_all;
 use stratum_kit::host::Running;
-use stratum_kit::{Exit, lock};
+use stratum_kit::{AuditLog, Exit, lock};
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
-use crate::audit::{Audit, Entry};
+use crate::audit::Entry;
 use crate::run::{self, Ending, Order, Stop};
 use crate::tail::Tail;
 
@@ -75,7 +75,7 @@ impl Jobs {
         session: &str,
         order: Order,
         running: Running,
-        audit: Audit,
+        audit: AuditLog,
     ) -> Arc<Job> {
         let mut jobs = lock(&self.0);
         let number = jobs.last_key_value().map_or(1, |(last, _)| last + 1);
@@ -137,7 +137,7 @@ impl Job {
     }
 
     /// It is over once its output is too: a script may leave the real work in the background.
-    async fn keep(self: Arc<Self>, Running { mut output, mut process }: Running, audit: Audit) {
+    async fn keep(self: Arc<Self>, Running { mut output, mut process }: Running, audit: AuditLog) {
         let follow = async {
             while let Some(chunk) = output.recv().await {
                 lock(&self.unread).push(&chunk);
@@ -150,7 +150,7 @@ impl Job {
         let stopped = Ending::Stopped { why: Stop::Cancelled, is_certain };
         let ending = exit.map_or(stopped, |exit| Ending::Exited { exit, output_open: false });
         let (session, order, started) = (&self.session, &self.order, self.started);
-        audit.write(Entry { session, order, ending: Some(&ending), started, truncated: false });
+        Entry { session, order, ending: Some(&ending), started, truncated: false }.write(&audit);
         self.ending.send_replace(Some(ending));
     }
 }

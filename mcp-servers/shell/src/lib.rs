@@ -22,9 +22,10 @@ use rmcp::{tool, tool_router};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use stratum_kit::host::{Command, Host, Hosts};
-use stratum_kit::{Builtin, Call, Clip, CommandTimes, Declaration, ToolResult, add_argument};
+use stratum_kit::{
+    AuditLog, Builtin, Call, Clip, CommandTimes, Declaration, ToolResult, add_argument,
+};
 
-pub use audit::Audit;
 use audit::Entry;
 use jobs::Job;
 pub use jobs::Jobs;
@@ -68,7 +69,7 @@ pub struct Shell {
     pub timeout: Duration,
     /// The most output that any caller gets.
     pub max_bytes: usize,
-    pub audit: Audit,
+    pub audit: AuditLog,
     pub hosts: Hosts,
     pub jobs: Jobs,
     pub secrets: Secrets,
@@ -212,7 +213,7 @@ impl Shell {
         self.times.record(&call.caller, order.site.alias(), started.elapsed());
         let (session, truncated) = (&call.caller.session, clip.is_clipped());
         let unaudited =
-            self.audit.write(Entry { session, order, ending: Some(&ending), started, truncated });
+            Entry { session, order, ending: Some(&ending), started, truncated }.write(&self.audit);
         let (output, mut notes) = (clip.finish(), ending.notes());
         if !ending.is_success() && SUDO_WANTS_PASSWORD.iter().any(|words| output.contains(words)) {
             notes.push("sudo wants a password, and none can be typed here; tell the user, who can add a NOPASSWD rule".into());
@@ -267,13 +268,9 @@ impl Shell {
         self.jobs.make_room()?;
         let (session, started) = (&call.caller.session, Instant::now());
         let running = order.start(call).await;
-        let unaudited = self.audit.write(Entry {
-            session,
-            order,
-            ending: running.as_ref().err(),
-            started,
-            truncated: false,
-        });
+        let unaudited =
+            Entry { session, order, ending: running.as_ref().err(), started, truncated: false }
+                .write(&self.audit);
         let job = match running {
             Ok(running) => self.jobs.adopt(session, order.clone(), running, self.audit.clone()),
             Err(ending) => return Ok((with_notes("", ending.notes()), false)),
