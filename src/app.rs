@@ -23,8 +23,8 @@ use crate::agent::{self, Change, FileCalls, Recorder, Setup, UserCall, Workshop}
 use crate::bus::external::Site;
 use crate::bus::{Authority, Bus, Scope};
 use crate::config::Config;
+use crate::config::profile::Profiles;
 use crate::config::settings::Startup;
-use crate::profile::Profiles;
 use crate::provider::Router;
 
 /// A served host has a window of its own to mind, so it gets results nearly whole.

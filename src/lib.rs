@@ -1,5 +1,6 @@
 //! Stratum: a terminal agent and MCP hub. The command line is its interface; see `docs/`.
 
+mod address;
 mod agent;
 mod app;
 mod bus;
@@ -8,7 +9,6 @@ mod config;
 mod init;
 mod logging;
 mod policy;
-mod profile;
 mod provider;
 mod schema;
 mod serve;

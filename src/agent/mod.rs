@@ -46,8 +46,8 @@ pub use supervisor::Parent;
 use toolbox::Toolbox;
 
 use crate::bus::{Audience, Authority, Bus};
+use crate::config::profile::Budget;
 use crate::config::settings;
-use crate::profile::Budget;
 use crate::provider::{Router, ToolSpec, Usage};
 use crate::undo::Coverage;
 

@@ -14,7 +14,7 @@ use tokio::sync::{OnceCell, Semaphore};
 use super::{Recorder, UserCall};
 use crate::bus::{Audience, Authority, Bus};
 use crate::config::Config;
-use crate::profile::{Budget, Profile, Tools};
+use crate::config::profile::{Budget, Profile, Tools};
 use crate::provider::Router;
 use crate::undo::{self, Coverage, Turn};
 

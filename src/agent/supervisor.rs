@@ -18,7 +18,7 @@ use super::{
     prompt,
 };
 use crate::bus::{Audience, Authority};
-use crate::profile::Profiles;
+use crate::config::profile::Profiles;
 use crate::provider::Router;
 
 /// Whoever makes a call, with all that a subagent would inherit from them.

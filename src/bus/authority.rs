@@ -9,6 +9,7 @@ use stratum_kit::plan::Stage;
 use tokio::sync::Mutex;
 
 use super::{Answer, Entry, Question};
+use crate::config::Consent;
 use crate::undo::Turn;
 
 #[derive(Clone, Default)]
@@ -24,27 +25,6 @@ pub struct Authority {
     tools: Vec<GlobSet>,
     stage: Stage,
     is_subagent: bool,
-}
-
-/// What happens when the policy says "ask". Later ones are stricter.
-#[derive(
-    Clone,
-    Copy,
-    Debug,
-    Default,
-    serde::Deserialize,
-    Eq,
-    Ord,
-    PartialEq,
-    PartialOrd,
-    serde::Serialize,
-)]
-#[serde(rename_all = "lowercase")]
-pub enum Consent {
-    Allow,
-    #[default]
-    Ask,
-    Deny,
 }
 
 #[derive(Clone)]

@@ -35,7 +35,7 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
 pub use audience::{Ask, Asks, Audience, ClientId, ELICITATION, Nobody};
-pub use authority::{Approver, Authority, Consent};
+pub use authority::{Approver, Authority};
 pub use catalogue::{Catalogue, Entry};
 pub use consent::{Answer, DENIED, Detail, Question};
 pub use form::{Filled, Form};
@@ -47,6 +47,7 @@ pub use request::{Errand, Failure};
 pub use resources::Watch;
 pub use scope::Scope;
 
+pub use crate::config::Consent;
 use crate::config::{Config, Ledger};
 use crate::policy::Policy;
 use external::{Keeper, Site};

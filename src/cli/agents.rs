@@ -5,7 +5,7 @@ use serde_json::json;
 
 use super::options::Listing;
 use crate::config::Config;
-use crate::profile::{Found, Profiles};
+use crate::config::profile::{Found, Profiles};
 use crate::term;
 
 #[derive(clap::Subcommand)]

@@ -8,7 +8,7 @@ use clap::Args;
 use crate::app::Opening;
 use crate::bus::{self, Authority, Scope};
 use crate::config::Config;
-use crate::profile::Profile;
+use crate::config::profile::Profile;
 use crate::provider::Router;
 use crate::term;
 

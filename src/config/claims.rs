@@ -7,7 +7,7 @@ use stratum_kit::{Redactor, net};
 
 use super::settings::Settings;
 use super::{Key, Layer, Places, Trust, merge, secrets};
-use crate::profile::Profiles;
+use crate::config::profile::Profiles;
 
 /// With any value, as is all that lies under them.
 const HARMLESS: [&str; 24] = [

@@ -1,11 +1,14 @@
 //! Loads the global and the project `.stratumrc.json` into one set of typed settings.
 
 mod claims;
+mod consent;
 mod edit;
 mod key;
 mod layer;
 mod memory;
 mod places;
+pub mod profile;
+mod rule;
 mod secrets;
 pub mod settings;
 mod trust;
@@ -20,11 +23,13 @@ use serde_json::{Value, json};
 use stratum_kit::Redactor;
 
 pub use claims::Claim;
+pub use consent::Consent;
 pub use edit::Editor;
 pub use key::Key;
 pub use layer::{Layer, expand_text, is_variable_name};
 pub use memory::AGENTS_FILE;
 pub use places::{CONFIG_FILE, Places};
+pub use rule::{PathPattern, Rule};
 use settings::{AuditLog, Provider, Settings};
 pub use trust::{Ledger, Trust, Untrusted};
 use unknown::Unknown;

@@ -8,7 +8,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use stratum_web::{FetchSettings, SearchSettings};
 
-use crate::policy::Rule;
+use super::Rule;
 
 /// Gives a section its defaults next to its keys. Any key may be missing from any one file.
 macro_rules! section {

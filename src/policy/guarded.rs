@@ -3,9 +3,8 @@
 use std::path::{Path, PathBuf};
 
 use super::bash::Word;
-use super::rules::PathPattern;
 use super::{File, Survey, pattern, reading};
-use crate::config::{CONFIG_FILE, Places};
+use crate::config::{CONFIG_FILE, PathPattern, Places};
 
 /// How a path ends, or a folder on it.
 const STORES: &str = ".aws/credentials .aws/sso .azure/accesstokens.json .azure/msal_token_cache.json .cargo/credentials .cargo/credentials.toml .config/gcloud \

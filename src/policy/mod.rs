@@ -15,11 +15,10 @@ use rmcp::model::ToolAnnotations;
 
 use stratum_kit::Confinement;
 
-use crate::config::Places;
 use crate::config::settings::{Approval, Permissions, Tools};
+use crate::config::{Places, Rule};
 use command::Survey;
 use guarded::{Guarded, Secrecy};
-pub use rules::Rule;
 
 /// Verbs in the name of an external tool that has no annotations.
 const DESTRUCTIVE_VERBS: [&str; 17] = [

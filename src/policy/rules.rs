@@ -1,77 +1,14 @@
-//! One entry of `tools.permissions`: `tool`, `tool(pattern)` or `tool(ssh:alias:pattern)`.
+//! Which calls an entry of `tools.permissions` covers.
 
 use std::path::Path;
 
-use globset::{GlobBuilder, GlobMatcher};
-use serde::{Deserialize, Serialize};
-use stratum_kit::files::expand_tilde;
-use stratum_kit::host::PREFIX;
-
 use super::bash::{self, Word};
 use super::{Call, File, Survey, pattern};
+use crate::config::{PathPattern, Rule};
 
 /// A path that is closed to one of these is closed to every tool that reads, or that writes.
 const READERS: [&str; 1] = ["read_file"];
 const WRITERS: [&str; 2] = ["write_file", "edit_file"];
-
-#[derive(Clone, Debug, Deserialize, schemars::JsonSchema, Serialize)]
-#[serde(try_from = "String", into = "String")]
-#[schemars(with = "String")]
-pub struct Rule {
-    pub text: String,
-    tool: GlobMatcher,
-    host: Option<GlobMatcher>,
-    pattern: Option<String>,
-    /// The same, for a tool that takes a path.
-    path: Option<PathPattern>,
-}
-
-impl TryFrom<String> for Rule {
-    type Error = String;
-
-    fn try_from(text: String) -> Result<Self, String> {
-        let wrong = || {
-            format!(
-                "\"{text}\" is not a rule; write one like exec(git push *), read_file(secrets/**) or mcp__db__*"
-            )
-        };
-        let (tool, inner) = match text.trim().split_once('(') {
-            Some((tool, rest)) => (
-                tool.trim(),
-                rest.strip_suffix(')')
-                    .map(str::trim)
-                    .filter(|inner| !inner.is_empty())
-                    .ok_or_else(wrong)?,
-            ),
-            None => (text.trim(), ""),
-        };
-        let (host, pattern) = match inner.strip_prefix(PREFIX) {
-            Some(rest) => rest
-                .split_once([':', ' '])
-                .map_or((Some(rest), ""), |(host, pattern)| (Some(host), pattern.trim())),
-            None => (None, inner),
-        };
-        if tool.is_empty()
-            || !tool.chars().all(|char| char.is_ascii_alphanumeric() || "_-*?".contains(char))
-        {
-            return Err(wrong());
-        }
-        let pattern = Some(pattern).filter(|pattern| !matches!(*pattern, "" | "*"));
-        Ok(Self {
-            tool: glob(tool, false).ok_or_else(wrong)?,
-            host: host.map(|host| glob(host, false).ok_or_else(wrong)).transpose()?,
-            pattern: pattern.map(String::from),
-            path: pattern.map(PathPattern::new),
-            text,
-        })
-    }
-}
-
-impl From<Rule> for String {
-    fn from(rule: Rule) -> Self {
-        rule.text
-    }
-}
 
 impl Rule {
     pub fn names(&self, tool: &str) -> bool {
@@ -207,42 +144,6 @@ fn is_text_caught(pattern: &str, text: &str) -> bool {
         })
 }
 
-/// As in `.gitignore`: a bare name is found at any depth, and a folder holds all that is in it.
-#[derive(Clone, Debug)]
-pub struct PathPattern {
-    glob: Option<GlobMatcher>,
-    is_absolute: bool,
-    is_anywhere: bool,
-}
-
-impl PathPattern {
-    pub fn new(pattern: &str) -> Self {
-        let whole = expand_tilde(Path::new(pattern));
-        let whole = whole.to_string_lossy();
-        let plain = whole.trim_start_matches("./").trim_end_matches("/**").trim_end_matches('/');
-        let plain = if whole.trim_end_matches('/').contains('/') {
-            plain.into()
-        } else {
-            format!("**/{plain}")
-        };
-        Self {
-            glob: glob(&plain, true),
-            is_absolute: Path::new(&plain).is_absolute(),
-            is_anywhere: plain.starts_with("**"),
-        }
-    }
-
-    /// A relative pattern starts at the project.
-    pub fn holds(&self, path: &Path, project: &Path) -> bool {
-        let path = match path.strip_prefix(project) {
-            Ok(inside) if !self.is_absolute => inside,
-            _ if self.is_absolute || self.is_anywhere || path.is_relative() => path,
-            _ => return false,
-        };
-        self.glob.as_ref().is_some_and(|glob| path.ancestors().any(|path| glob.is_match(path)))
-    }
-}
-
 /// Only `*` is special.
 fn is_like(pattern: &str, text: &str) -> bool {
     let mut pieces = pattern.split('*');
@@ -250,8 +151,4 @@ fn is_like(pattern: &str, text: &str) -> bool {
     let rest =
         rest.and_then(|rest| pieces.try_fold(rest, |rest, piece| Some(rest.split_once(piece)?.1)));
     rest.is_some_and(|rest| last.map_or(rest.is_empty(), |last| rest.ends_with(last)))
-}
-
-fn glob(pattern: &str, is_path: bool) -> Option<GlobMatcher> {
-    Some(GlobBuilder::new(pattern).literal_separator(is_path).build().ok()?.compile_matcher())
 }

@@ -11,9 +11,9 @@ use tokio::time::timeout;
 use url::Url;
 
 use super::Progress;
-use super::address::Address;
 use super::failure::{self, Failure, Kind};
 use super::wire::Assembly;
+use crate::address::Address;
 use crate::config::settings::Provider;
 
 const CONNECT: Duration = Duration::from_secs(10);

@@ -1,6 +1,5 @@
 //! Talks to OpenAI-compatible servers, and keeps their quirks out of the loop.
 
-mod address;
 mod body;
 mod client;
 mod discover;
@@ -21,7 +20,6 @@ use serde_json::{Value, json};
 use stratum_kit::message::{Message, Reasoning, ToolCall};
 use stratum_kit::text;
 
-pub use address::Address;
 pub use client::Client;
 pub use discover::{NoProvider, discover};
 pub use endpoint::Endpoint;

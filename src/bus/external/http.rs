@@ -16,7 +16,7 @@ use rmcp::transport::streamable_http_client::{
 use url::Url;
 
 use super::External;
-use crate::provider::Address;
+use crate::address::Address;
 
 pub(super) const MAX_MESSAGE_BYTES: usize = 16 << 20;
 const MAX_REQUESTS: usize = 256;

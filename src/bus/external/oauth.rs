@@ -14,7 +14,7 @@ use serde_json::json;
 use stratum_kit::files::{self, Access};
 
 use super::External;
-use crate::provider::Address;
+use crate::address::Address;
 
 const VERSION: u32 = 1;
 

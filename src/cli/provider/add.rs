@@ -5,9 +5,10 @@ use std::num::NonZeroUsize;
 use anyhow::{Context, Result, ensure};
 use serde_json::json;
 
+use crate::address::Address;
 use crate::config::settings::Provider;
 use crate::config::{self, Config, Editor, Key};
-use crate::provider::{self, Address, Client};
+use crate::provider::{self, Client};
 use crate::term;
 
 const USUAL_URL: &str = "http://localhost:11434/v1";

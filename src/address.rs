@@ -1,4 +1,4 @@
-//! A provider's base URL, and whether it leads off the user's own network.
+//! A server's base URL, and whether it leads off the user's own network.
 
 use std::fmt;
 

@@ -8,8 +8,7 @@ use globset::{Glob, GlobSet, GlobSetBuilder};
 use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 
-use crate::bus::Consent;
-use crate::config::nearest;
+use crate::config::{Consent, nearest};
 
 const FENCE: &str = "---";
 const KEYS: [&str; 7] =
