@@ -20,12 +20,12 @@ use stratum_ssh::{Inventory, Transfers};
 use stratum_web::Web;
 
 use crate::agent::{self, Change, FileCalls, Recorder, Setup, UserCall, Workshop};
-use crate::bus::external::Site;
-use crate::bus::{Authority, Bus, Scope};
-use crate::config::Config;
-use crate::config::profile::Profiles;
-use crate::config::settings::Startup;
 use crate::provider::Router;
+use stratum_hub::bus::external::Site;
+use stratum_hub::bus::{Authority, Bus, Scope};
+use stratum_hub::config::Config;
+use stratum_hub::config::profile::Profiles;
+use stratum_hub::config::settings::Startup;
 
 /// A served host has a window of its own to mind, so it gets results nearly whole.
 const HOST_OUTPUT_BYTES: usize = 4 << 20;

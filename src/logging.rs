@@ -14,8 +14,8 @@ use tracing::level_filters::LevelFilter;
 use tracing_subscriber::filter::Targets;
 use tracing_subscriber::prelude::*;
 
-use crate::config::Config;
-use crate::config::settings::Level;
+use stratum_hub::config::Config;
+use stratum_hub::config::settings::Level;
 
 pub fn path(config: &Config) -> PathBuf {
     config.log_dir().join("stratum.jsonl")

@@ -2,8 +2,8 @@
 //!
 //! Old tool output goes first. If that is not enough, the oldest steps become a summary.
 
-use stratum_kit::message::Message;
 use stratum_kit::text;
+use stratum_protocol::message::Message;
 
 use super::history::bytes;
 
@@ -198,7 +198,7 @@ fn lines(messages: &[Message], each: usize) -> String {
 mod tests {
     use proptest::prelude::*;
     use proptest::test_runner::RngSeed;
-    use stratum_kit::message::ToolCall;
+    use stratum_protocol::message::ToolCall;
 
     use super::*;
     use crate::agent::history::repair;

@@ -5,15 +5,15 @@ use std::sync::{Arc, Mutex};
 use serde::Serialize;
 use serde_json::Value;
 use stratum_kit::lock;
-use stratum_kit::message::Message;
-use stratum_kit::plan::Plan;
-use stratum_kit::subagent::Subagent;
+use stratum_protocol::message::Message;
+use stratum_protocol::plan::Plan;
+use stratum_protocol::subagent::Subagent;
 use tokio::sync::mpsc;
 
 use super::Job;
-use crate::bus::{Form, Question, ServerInfo};
 use crate::provider::Guidance;
-use crate::undo::Changes;
+use stratum_hub::bus::{Form, Question, ServerInfo};
+use stratum_hub::undo::Changes;
 
 /// `run --output-format stream-json` prints these, so their names are a public format.
 #[derive(Clone, Debug, Serialize)]

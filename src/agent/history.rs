@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use stratum_kit::message::{Message, ToolCall};
+use stratum_protocol::message::{Message, ToolCall};
 
 use super::prompt;
 use crate::provider;

@@ -13,7 +13,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::query::Desk;
 use super::{Event, Events, Job, Op, View};
-use crate::bus::{Answer, Approver, Asks, Audience, ClientId, Form};
+use stratum_hub::bus::{Answer, Approver, Asks, Audience, ClientId, Form};
 
 pub struct Inbox {
     desk: Desk,

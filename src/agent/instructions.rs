@@ -7,8 +7,8 @@ use std::path::{Path, PathBuf};
 use stratum_kit::text;
 
 use super::gauge;
-use crate::config::Config;
-use crate::policy::{File, Policy};
+use stratum_hub::config::Config;
+use stratum_hub::policy::{File, Policy};
 
 /// More than a quarter of any window.
 const MAX_BYTES: u64 = 1 << 20;

@@ -1,13 +1,13 @@
 //! Does what the front end asks for.
 
-use stratum_kit::message::Message;
+use stratum_protocol::message::Message;
 use tokio::sync::mpsc;
 use tokio_util::sync::CancellationToken;
 
 use super::gauge::Gauge;
 use super::toolbox::Moment;
 use super::{Agent, Job, Op, View, history};
-use crate::bus::{Errand, prompt_text};
+use stratum_hub::bus::{Errand, prompt_text};
 
 impl Agent {
     pub(super) async fn serve(mut self, mut ops: mpsc::UnboundedReceiver<Op>) {

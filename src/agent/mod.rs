@@ -26,8 +26,8 @@ mod turn;
 use std::sync::atomic::Ordering;
 use std::sync::{Arc, Mutex};
 
-use stratum_kit::message::Message;
 use stratum_kit::{Caller, lock};
+use stratum_protocol::message::Message;
 use tokio::sync::mpsc;
 
 use clock::Clock;
@@ -45,11 +45,11 @@ pub use setup::{FileCalls, Setup, Workshop};
 pub use supervisor::Parent;
 use toolbox::Toolbox;
 
-use crate::bus::{Audience, Authority, Bus};
-use crate::config::profile::Budget;
-use crate::config::settings;
 use crate::provider::{Router, ToolSpec, Usage};
-use crate::undo::Coverage;
+use stratum_hub::bus::{Audience, Authority, Bus};
+use stratum_hub::config::profile::Budget;
+use stratum_hub::config::settings;
+use stratum_hub::undo::Coverage;
 
 /// A running conversation. Dropping `ops` interrupts it, and `events` closes once it has stopped.
 pub struct Conversation {

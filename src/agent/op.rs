@@ -2,7 +2,7 @@
 
 use serde_json::{Map, Value};
 
-use crate::bus::{Answer, Filled};
+use stratum_hub::bus::{Answer, Filled};
 
 #[derive(Debug)]
 pub enum Op {

@@ -1,9 +1,9 @@
 //! The phases of a plan: explore, approve, execute.
 
-use stratum_kit::message::Message;
-use stratum_kit::plan::{Plan, Stage, Step};
 use stratum_kit::text::count;
 use stratum_plan::{Board, Draft};
+use stratum_protocol::message::Message;
+use stratum_protocol::plan::{Plan, Stage, Step};
 use tokio_util::sync::CancellationToken;
 
 use super::turn::Halt;

@@ -7,8 +7,8 @@ use tokio_util::sync::CancellationToken;
 
 use super::event::{ToolInfo, View};
 use super::{Events, Query};
-use crate::bus::{Authority, Bus, Errand, Nobody};
 use crate::provider::{Kind, Router};
+use stratum_hub::bus::{Authority, Bus, Errand, Nobody};
 
 #[derive(Clone)]
 pub struct Desk {

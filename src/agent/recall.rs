@@ -1,12 +1,12 @@
 //! Offers saved decisions with a request, and saves those of a turn where the user wants that.
 
 use stratum_kit::Role;
-use stratum_kit::message::Message;
+use stratum_protocol::message::Message;
 use tokio_util::sync::CancellationToken;
 
 use super::{Agent, compaction, gauge, prompt};
-use crate::bus::{Errand, Nobody, outcome};
 use crate::provider::Request;
+use stratum_hub::bus::{Errand, Nobody, outcome};
 
 const MAX_EXTRACTED: usize = 3;
 

@@ -1,6 +1,6 @@
 //! Decides when to compact and how far, and asks the model for the summary.
 
-use stratum_kit::message::Message;
+use stratum_protocol::message::Message;
 
 use super::compaction::{self, Compaction};
 use super::{Agent, Change, Event, Fill, gauge, history, prompt};

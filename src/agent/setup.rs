@@ -6,17 +6,17 @@ use std::sync::atomic::AtomicUsize;
 
 use anyhow::Result;
 use stratum_kit::Caller;
-use stratum_kit::message::Message;
-use stratum_kit::plan::Plan;
 use stratum_memory::Memory;
+use stratum_protocol::message::Message;
+use stratum_protocol::plan::Plan;
 use tokio::sync::{OnceCell, Semaphore};
 
 use super::{Recorder, UserCall};
-use crate::bus::{Audience, Authority, Bus};
-use crate::config::Config;
-use crate::config::profile::{Budget, Profile, Tools};
 use crate::provider::Router;
-use crate::undo::{self, Coverage, Turn};
+use stratum_hub::bus::{Audience, Authority, Bus};
+use stratum_hub::config::Config;
+use stratum_hub::config::profile::{Budget, Profile, Tools};
+use stratum_hub::undo::{self, Coverage, Turn};
 
 /// What all the agents of a process share.
 pub struct Workshop {

@@ -9,17 +9,17 @@ use anyhow::{Context, Result};
 use async_trait::async_trait;
 use indexmap::IndexSet;
 use stratum_delegate::{Report, Supervisor, Task, Usage};
-use stratum_kit::subagent::{State, Subagent};
 use stratum_kit::{Call, Caller, lock};
+use stratum_protocol::subagent::{State, Subagent};
 use tokio_util::sync::CancellationToken;
 
 use super::{
     Agent, Change, Event, Events, Job, Op, Outcome, Recorder, Setup, Spent, Stop, View, Workshop,
     prompt,
 };
-use crate::bus::{Audience, Authority};
-use crate::config::profile::Profiles;
 use crate::provider::Router;
+use stratum_hub::bus::{Audience, Authority};
+use stratum_hub::config::profile::Profiles;
 
 /// Whoever makes a call, with all that a subagent would inherit from them.
 pub struct Parent {

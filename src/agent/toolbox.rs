@@ -2,12 +2,12 @@
 
 use std::sync::Arc;
 
-use stratum_kit::plan::Stage;
+use stratum_protocol::plan::Stage;
 
 use super::guided::{Guide, Intent};
 use super::{Agent, gauge};
-use crate::bus::{Catalogue, Condition, Entry, Kind};
 use crate::provider::ToolSpec;
+use stratum_hub::bus::{Catalogue, Condition, Entry, Kind};
 
 #[derive(Default)]
 pub struct Toolbox {

@@ -4,15 +4,15 @@ use std::time::{Duration, Instant};
 
 use futures::{FutureExt, StreamExt, stream};
 use serde_json::Value;
-use stratum_kit::message::{Message, ToolCall};
 use stratum_kit::{Caller, Guided};
+use stratum_protocol::message::{Message, ToolCall};
 use tokio_util::sync::CancellationToken;
 
 use super::inbox::Listening;
 use super::repetition::Repetition;
 use super::{Agent, Change, Event, UserCall, prompt};
-use crate::bus::{Authority, Catalogue, Errand, Permit, outcome};
 use crate::provider::{Proposal, mint_id};
+use stratum_hub::bus::{Authority, Catalogue, Errand, Permit, outcome};
 
 const MAX_PARALLEL_CALLS: usize = 64;
 /// A call that may wait and returns sooner than this has nothing left to wait for.

@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
-use stratum_kit::message::Message;
-use stratum_kit::plan::Stage;
+use stratum_protocol::message::Message;
+use stratum_protocol::plan::Stage;
 use tokio_util::sync::CancellationToken;
 
 use super::misfire::Misfire;

@@ -4,9 +4,9 @@ use anyhow::Result;
 use serde_json::json;
 
 use super::options::Listing;
-use crate::config::Config;
-use crate::config::profile::{Found, Profiles};
 use crate::term;
+use stratum_hub::config::Config;
+use stratum_hub::config::profile::{Found, Profiles};
 
 #[derive(clap::Subcommand)]
 pub enum Command {

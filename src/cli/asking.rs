@@ -2,12 +2,12 @@
 
 use anstyle::Style;
 use serde_json::Map;
-use stratum_kit::plan::Plan;
+use stratum_protocol::plan::Plan;
 
 use crate::agent::Review;
-use crate::bus::{Answer, Detail, Filled, Form, Question};
-use crate::policy::Reach;
 use crate::term::{self, BOLD, GREEN, RED, YELLOW};
+use stratum_hub::bus::{Answer, Detail, Filled, Form, Question};
+use stratum_hub::policy::Reach;
 
 const PLAIN: Style = Style::new();
 

@@ -7,10 +7,10 @@ use anyhow::Result;
 use super::{Exit, options};
 use crate::app::App;
 use crate::cli::Loader;
-use crate::config::Config;
 use crate::provider::NoProvider;
 use crate::term::{self, Signals};
 use crate::tui::{self, Ending, Launch};
+use stratum_hub::config::Config;
 
 #[derive(clap::Args, Default, PartialEq)]
 pub struct Args {

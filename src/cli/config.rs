@@ -4,8 +4,8 @@ use anyhow::{Result, anyhow};
 use serde_json::Value;
 
 use super::options::Listing;
-use crate::config::{self, Editor, Key, Places};
 use crate::term;
+use stratum_hub::config::{self, Editor, Key, Places};
 
 #[derive(clap::Subcommand)]
 pub enum Command {

@@ -7,19 +7,19 @@ use anyhow::Result;
 use futures::future::join_all;
 use serde::Serialize;
 use stratum_index::Source;
-use stratum_kit::message::Message;
 use stratum_kit::{Confinement, text};
+use stratum_protocol::message::Message;
 use tokio::task::spawn_blocking;
 
 use super::options::Listing;
 use super::{Exit, Loader, mcp};
 use crate::app::{self, App};
-use crate::bus::{Condition, Kind, Scope};
-use crate::config::settings::Startup;
-use crate::config::{Config, Untrusted};
 use crate::provider::guided::{self, Choice, Preamble};
 use crate::provider::{self, Endpoint, Guidance, Request, Router, ToolSpec, window};
 use crate::term;
+use stratum_hub::bus::{Condition, Kind, Scope};
+use stratum_hub::config::settings::Startup;
+use stratum_hub::config::{Config, Untrusted};
 
 /// The tools and the system prompt take about 1,500 tokens.
 const LEAST_WINDOW: usize = 8192;

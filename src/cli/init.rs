@@ -6,10 +6,10 @@ use super::run::{self, Report};
 use super::{Exit, options};
 use crate::agent::{self, Job, Op, Stop};
 use crate::app::{App, Opening};
-use crate::bus::{Authority, Scope};
 use crate::cli::Loader;
 use crate::init::Init;
 use crate::term::{self, Signals};
+use stratum_hub::bus::{Authority, Scope};
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -3,8 +3,8 @@
 use anyhow::{Result, ensure};
 use clap::builder::FalseyValueParser;
 
-use crate::config::{Config, Ledger, Places, Trust, Untrusted};
 use crate::{logging, term};
+use stratum_hub::config::{Config, Ledger, Places, Trust, Untrusted};
 
 #[derive(clap::Args, Clone, Copy)]
 pub struct Loader {

@@ -5,8 +5,8 @@ use std::path::PathBuf;
 use anyhow::Result;
 
 use super::options::Listing;
-use crate::config::Config;
 use crate::{logging, term};
+use stratum_hub::config::Config;
 
 #[derive(clap::Subcommand)]
 pub enum Command {

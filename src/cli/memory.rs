@@ -11,8 +11,8 @@ use stratum_memory::{Draft, Found};
 
 use super::Exit;
 use super::options::Listing;
-use crate::config::Config;
 use crate::{app, term};
+use stratum_hub::config::Config;
 
 #[derive(clap::Subcommand)]
 pub enum Command {

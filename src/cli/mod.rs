@@ -23,9 +23,9 @@ use std::process::ExitCode;
 use anyhow::Result;
 use clap::{CommandFactory, Parser, Subcommand};
 
-use crate::config::Places;
 use crate::term;
 use loader::Loader;
+use stratum_hub::config::Places;
 
 /// A terminal agent and MCP hub for any OpenAI-compatible model server.
 #[derive(Parser)]

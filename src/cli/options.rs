@@ -6,11 +6,11 @@ use anyhow::Result;
 use clap::Args;
 
 use crate::app::Opening;
-use crate::bus::{self, Authority, Scope};
-use crate::config::Config;
-use crate::config::profile::Profile;
 use crate::provider::Router;
 use crate::term;
+use stratum_hub::bus::{self, Authority, Scope};
+use stratum_hub::config::Config;
+use stratum_hub::config::profile::Profile;
 
 #[derive(Args, Clone, Default, PartialEq)]
 pub struct Model {

@@ -5,10 +5,10 @@ use serde_json::{Value, json};
 
 use super::options::{Consent, Listing};
 use super::{Exit, Loader, mcp};
-use crate::bus;
-use crate::config::{Ledger, Places};
-use crate::policy::Verdict;
 use crate::term;
+use stratum_hub::bus;
+use stratum_hub::config::{Ledger, Places};
+use stratum_hub::policy::Verdict;
 
 #[derive(clap::Subcommand)]
 pub enum Command {

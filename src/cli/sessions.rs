@@ -10,8 +10,8 @@ use stratum_sessions::{Store, Summary};
 use super::options::Listing;
 use super::{Exit, chat};
 use crate::cli::Loader;
-use crate::config::Places;
 use crate::{app, term};
+use stratum_hub::config::Places;
 
 #[derive(clap::Subcommand)]
 pub enum Command {

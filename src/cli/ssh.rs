@@ -12,8 +12,8 @@ use stratum_ssh::{Inventory, KnownHosts, Remote};
 
 use super::Exit;
 use super::options::Listing;
-use crate::config::{Config, Editor, Key};
 use crate::{app, term};
+use stratum_hub::config::{Config, Editor, Key};
 
 const NO_HOSTS: &str =
     "There are no hosts. Add them under ssh.hosts in the config, or with `stratum ssh import`.";

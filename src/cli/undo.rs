@@ -3,9 +3,9 @@
 use anyhow::Result;
 
 use super::Exit;
-use crate::config::Places;
 use crate::term;
-use crate::undo::Store;
+use stratum_hub::config::Places;
+use stratum_hub::undo::Store;
 
 #[derive(clap::Args)]
 pub struct Args {

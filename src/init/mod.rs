@@ -9,8 +9,8 @@ use serde_json::json;
 use stratum_kit::files::{self, Access};
 use stratum_kit::text;
 
-use crate::config::{AGENTS_FILE, Config, ENVIRONMENT_ALIAS, Editor, Key};
 use crate::provider::Router;
+use stratum_hub::config::{AGENTS_FILE, Config, ENVIRONMENT_ALIAS, Editor, Key};
 
 const BEGIN: &str = "<!-- stratum init ";
 const END: &str = "<!-- end of stratum init -->";

@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 use serde::Serialize;
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
-use stratum_kit::message::{Message, Reasoning, ToolCall};
+use stratum_protocol::message::{Message, Reasoning, ToolCall};
 
 use super::quirks::{Quirk, Quirks};
 use super::{Request, guided};

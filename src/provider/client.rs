@@ -13,8 +13,8 @@ use url::Url;
 use super::Progress;
 use super::failure::{self, Failure, Kind};
 use super::wire::Assembly;
-use crate::address::Address;
-use crate::config::settings::Provider;
+use stratum_hub::address::Address;
+use stratum_hub::config::settings::Provider;
 
 const CONNECT: Duration = Duration::from_secs(10);
 /// A local server sends nothing while it loads a model and reads the prompt, perhaps on a CPU.

@@ -5,8 +5,8 @@ use std::time::Duration;
 use futures::future::join_all;
 
 use super::client::Client;
-use crate::config::ENVIRONMENT_ALIAS;
-use crate::config::settings::Provider;
+use stratum_hub::config::ENVIRONMENT_ALIAS;
+use stratum_hub::config::settings::Provider;
 
 const USUAL_SERVERS: [(&str, &str); 4] = [
     ("ollama", "http://127.0.0.1:11434/v1"),

@@ -16,7 +16,7 @@ use super::tool_mode::{self, Guidance};
 use super::window::{self, Window};
 use super::wire::Assembly;
 use super::{Progress, Reply, Request, Usage};
-use crate::config::settings::{Provider, ToolMode};
+use stratum_hub::config::settings::{Provider, ToolMode};
 
 /// How long the first reply waits for the server to tell its window. A later one takes up the rest.
 const PROBE_WAIT: Duration = Duration::from_millis(500);

@@ -1,8 +1,8 @@
 //! The wire form of guided mode: the schema of a reply, and a history with no `tool` role in it.
 
 use serde_json::{Map, Value, json};
-use stratum_kit::message::{Message, Reasoning};
 use stratum_kit::text;
+use stratum_protocol::message::{Message, Reasoning};
 
 pub const THOUGHT: &str = "thought";
 /// The name that ends a turn, and its one argument.

@@ -17,8 +17,8 @@ use std::time::Duration;
 
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
-use stratum_kit::message::{Message, Reasoning, ToolCall};
 use stratum_kit::text;
+use stratum_protocol::message::{Message, Reasoning, ToolCall};
 
 pub use client::Client;
 pub use discover::{NoProvider, discover};
@@ -28,7 +28,7 @@ pub use router::{Router, choose};
 pub use tool_mode::Guidance;
 pub use wire::mint_id;
 
-use crate::schema;
+use stratum_hub::schema;
 
 /// OpenAI refuses longer ones.
 const MAX_DESCRIPTION_CHARS: usize = 1023;

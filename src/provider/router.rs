@@ -11,8 +11,8 @@ use super::endpoint::Endpoint;
 use super::failure::{Failure, Kind};
 use super::shown::Shown;
 use super::{Progress, Reply, Request, discover};
-use crate::config::Config;
-use crate::config::settings::{Fallback, Providers};
+use stratum_hub::config::Config;
+use stratum_hub::config::settings::{Fallback, Providers};
 
 const LOADING_POLL: Duration = Duration::from_secs(1);
 /// Health checks slow down, to this many times their interval, while a provider keeps failing.

@@ -4,7 +4,7 @@ use std::fmt;
 
 use super::quirks::{Quirk, Quirks};
 use super::window::Served;
-use crate::config::settings::ToolMode;
+use stratum_hub::config::settings::ToolMode;
 
 /// Models with fewer parameters are guided.
 const SMALL_MODEL: f64 = 5e9;

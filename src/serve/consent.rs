@@ -6,9 +6,9 @@ use futures::FutureExt;
 use serde_json::{Value, json};
 
 use super::work::Host;
-use crate::bus::{Answer, Approver, Ask, Audience, Detail, ELICITATION, Question};
-use crate::policy::Reach;
 use crate::term;
+use stratum_hub::bus::{Answer, Approver, Ask, Audience, Detail, ELICITATION, Question};
+use stratum_hub::policy::Reach;
 
 const KEY: &str = "confirmation";
 const NOBODY_TO_ASK: &str = "It needs the user's consent, and this host takes no questions (elicitation). \

@@ -23,9 +23,9 @@ use super::news::{self, Watched};
 use super::work::{self, Host, Work};
 use super::{Hub, MAX_CALLS, consent};
 use crate::agent::Parent;
-use crate::bus::external::INSTANCE;
-use crate::bus::{ClientId, Entry, Errand, Failure, Nobody, Refusal, outcome};
-use crate::undo::Coverage;
+use stratum_hub::bus::external::INSTANCE;
+use stratum_hub::bus::{ClientId, Entry, Errand, Failure, Nobody, Refusal, outcome};
+use stratum_hub::undo::Coverage;
 
 const BUSY: ErrorCode = ErrorCode(-32000);
 

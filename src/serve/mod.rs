@@ -16,8 +16,8 @@ use tokio::sync::Semaphore;
 use tokio_util::sync::CancellationToken;
 
 use crate::agent::Workshop;
-use crate::bus::{Authority, Bus};
 use handler::Handler;
+use stratum_hub::bus::{Authority, Bus};
 use work::Parking;
 
 const MAX_CALLS: usize = 256;

@@ -12,7 +12,7 @@ use stratum_kit::lock;
 use tokio::sync::broadcast::Receiver;
 use tokio::sync::broadcast::error::RecvError;
 
-use crate::bus::{Bus, News, Watch};
+use stratum_hub::bus::{Bus, News, Watch};
 
 const MAX_WATCHED: usize = 1000;
 

@@ -22,7 +22,7 @@ use tokio::sync::{mpsc, oneshot};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
 
-use crate::bus::{Ask, Asks, Audience, ClientId, ELICITATION};
+use stratum_hub::bus::{Ask, Asks, Audience, ClientId, ELICITATION};
 
 const ANSWER_TIME: Duration = Duration::from_secs(10 * 60);
 const MAX_PARKED: usize = 1024;

@@ -11,9 +11,9 @@ use super::text::amount;
 use super::{mentions, prompts};
 use crate::agent::{Fill, Job, Query};
 use crate::app::Opening;
-use crate::bus::ServerInfo;
 use crate::init::Init;
 use crate::provider::Guidance;
+use stratum_hub::bus::ServerInfo;
 
 pub struct Command {
     pub name: &'static str,

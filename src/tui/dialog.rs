@@ -12,9 +12,9 @@ use super::style::{ACCENT, BOLD, CAUTION, DIM, PLAIN};
 use super::text::{self, Row};
 use super::tool;
 use crate::agent::Review;
-use crate::bus::{Answer, Detail, Filled, Question};
-use crate::policy::Reach;
 use crate::term;
+use stratum_hub::bus::{Answer, Detail, Filled, Question};
+use stratum_hub::policy::Reach;
 
 pub enum Dialog {
     Confirm(Reach),

@@ -10,7 +10,7 @@ use super::style::BOLD;
 use super::transcript::Transcript;
 use super::{text, tool};
 use crate::term;
-use crate::undo::Store;
+use stratum_hub::undo::Store;
 
 const LISTED: usize = 50;
 const DIFF_BYTES: usize = 200 << 10;

@@ -33,8 +33,6 @@ use tokio::time::{Instant, sleep_until};
 
 use crate::agent::{self, Conversation, Event, Job, Outcome, Query, Stop};
 use crate::app::{App, Opened, Opening};
-use crate::bus::{Authority, Consent};
-use crate::config::profile::Profiles;
 use crate::init::Init;
 use crate::provider::Router;
 use crate::term::Signals;
@@ -45,6 +43,8 @@ use history::History;
 use menu::{Choice, Menu};
 use screen::{Frame, Screen};
 use status::Mode;
+use stratum_hub::bus::{Authority, Consent};
+use stratum_hub::config::profile::Profiles;
 use style::{BOLD, DIM, USER};
 use terminal::RawMode;
 

@@ -1,7 +1,7 @@
 //! A plan as a checklist, and the dialog that approves it.
 
 use crossterm::event::{KeyCode, KeyEvent};
-use stratum_kit::plan::{Plan, Status, Step};
+use stratum_protocol::plan::{Plan, Status, Step};
 
 use super::dialog;
 use super::editor::Editor;

@@ -3,7 +3,7 @@
 use rmcp::model::{Prompt, PromptArgument};
 use serde_json::{Map, Value};
 
-use crate::bus::ServerInfo;
+use stratum_hub::bus::ServerInfo;
 
 pub struct PromptCommand<'a> {
     pub command: String,

@@ -1,11 +1,11 @@
 //! The status bar.
 
-use stratum_kit::plan::Plan;
+use stratum_protocol::plan::Plan;
 
 use super::style::{ACCENT, BAD, CAUTION, DIM, GOOD, PLAIN};
 use super::text::{self, Row, amount};
 use crate::agent::Status;
-use crate::bus::{Condition, Kind, ServerInfo};
+use stratum_hub::bus::{Condition, Kind, ServerInfo};
 
 const SEPARATOR: &str = " · ";
 /// The name of the model gives way down to this, and then the spending is left out.

@@ -3,8 +3,8 @@
 use std::time::{Duration, Instant};
 
 use indexmap::IndexMap;
-use stratum_kit::subagent::{State, Subagent, Transcripts};
 use stratum_kit::text::{count, ellipsis};
+use stratum_protocol::subagent::{State, Subagent, Transcripts};
 
 use super::menu::Choice;
 use super::style::{ACCENT, BOLD, DIM, PLAIN};

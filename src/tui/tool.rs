@@ -3,8 +3,8 @@
 use std::time::{Duration, Instant};
 
 use serde_json::Value;
-use stratum_kit::subagent::Subagent;
 use stratum_kit::text::{count, ellipsis, tail};
+use stratum_protocol::subagent::Subagent;
 
 use super::style::{ACCENT, BAD, BOLD, DIM, GOOD, PLAIN};
 use super::text::{self, Row};

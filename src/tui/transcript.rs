@@ -5,8 +5,8 @@ use std::time::{Duration, Instant};
 
 use ratatui::style::Style;
 use serde_json::Value;
-use stratum_kit::message::Message;
 use stratum_kit::text::tail;
+use stratum_protocol::message::Message;
 
 use super::markdown::Stream;
 use super::style::{ACCENT, BAD, BOLD, CAUTION, DIM, PLAIN, USER};

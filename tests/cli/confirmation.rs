@@ -1,4 +1,4 @@
-//! Who is asked, and what each answer does. Which commands ask is in `src/policy/cases`.
+//! Who is asked, and what each answer does. Which commands ask is in `src/hub/src/policy/cases`.
 
 use crate::support::model::exec;
 use crate::support::*;

@@ -1,4 +1,4 @@
-//! `run --plan` and `--read-only`. Which commands only read is in `src/policy/cases`.
+//! `run --plan` and `--read-only`. Which commands only read is in `src/hub/src/policy/cases`.
 
 use crate::compaction::is_summary_request;
 use crate::support::model::{contents, delegate, exec, mark, present, tool_names};

@@ -11,9 +11,9 @@ use rmcp::{tool, tool_router};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
-use stratum_kit::subagent::State;
 use stratum_kit::text::{count, ellipsis};
 use stratum_kit::{Builtin, Call, Declaration, Role, ToolError};
+use stratum_protocol::subagent::State;
 
 const MAX_CONTEXT_PATHS: usize = 20;
 /// Every request pays for the list of profiles.

@@ -8,13 +8,10 @@ mod declaration;
 pub mod files;
 pub mod host;
 pub mod lookalike;
-pub mod message;
 pub mod net;
-pub mod plan;
 mod process;
 mod redact;
 mod server;
-pub mod subagent;
 pub mod text;
 
 pub use audit::AuditLog;

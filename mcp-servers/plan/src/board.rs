@@ -6,7 +6,7 @@ use anyhow::{Context, Result, ensure};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use stratum_kit::lock;
-use stratum_kit::plan::{Plan, Stage, Status, Step};
+use stratum_protocol::plan::{Plan, Stage, Status, Step};
 
 const MAX_STEPS: usize = 100;
 /// A plan stays in the context through every compaction.

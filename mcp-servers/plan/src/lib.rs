@@ -8,8 +8,8 @@ use rmcp::handler::server::wrapper::Parameters;
 use rmcp::{tool, tool_router};
 use schemars::JsonSchema;
 use serde::Deserialize;
-use stratum_kit::plan::Status;
 use stratum_kit::{Builtin, Call, Declaration, Role, ToolResult};
+use stratum_protocol::plan::Status;
 
 pub use board::{Board, Draft};
 

@@ -5,7 +5,7 @@ use std::path::Path;
 use anyhow::{Context, Result, ensure};
 use serde::Deserialize;
 use serde_json::Value;
-use stratum_kit::message::{Message, ToolCall};
+use stratum_protocol::message::{Message, ToolCall};
 
 use crate::record::Header;
 use crate::session::{Session, Summary};

@@ -5,9 +5,9 @@ use std::path::PathBuf;
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
-use stratum_kit::message::Message;
-use stratum_kit::plan::Plan;
-use stratum_kit::subagent::Subagent;
+use stratum_protocol::message::Message;
+use stratum_protocol::plan::Plan;
+use stratum_protocol::subagent::Subagent;
 
 pub const VERSION: u32 = 1;
 

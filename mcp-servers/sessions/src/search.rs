@@ -6,8 +6,8 @@ use std::path::Path;
 use anyhow::Result;
 use serde::Serialize;
 use stratum_index::Corpus;
-use stratum_kit::message::Message;
 use stratum_kit::{files, text};
+use stratum_protocol::message::Message;
 
 use crate::{Store, Summary};
 

@@ -7,10 +7,10 @@ use std::path::Path;
 use anyhow::{Result, ensure};
 use jiff::Timestamp;
 use serde::Serialize;
-use stratum_kit::message::Message;
-use stratum_kit::plan::Plan;
-use stratum_kit::subagent::{State, Subagent, Transcript, Transcripts};
 use stratum_kit::text;
+use stratum_protocol::message::Message;
+use stratum_protocol::plan::Plan;
+use stratum_protocol::subagent::{State, Subagent, Transcript, Transcripts};
 
 use crate::legacy;
 use crate::record::{Header, Record, VERSION};

@@ -6,10 +6,10 @@ use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
 
 use jiff::Timestamp;
-use stratum_kit::message::Message;
-use stratum_kit::plan::Plan;
-use stratum_kit::subagent::Subagent;
 use stratum_kit::{Redactor, files};
+use stratum_protocol::message::Message;
+use stratum_protocol::plan::Plan;
+use stratum_protocol::subagent::Subagent;
 
 use crate::recent::Recent;
 use crate::record::{Header, Record, VERSION};

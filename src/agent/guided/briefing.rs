@@ -1,12 +1,12 @@
 //! What a guided model is shown before a request: the project's files, and those that the request is about.
 
 use indexmap::IndexSet;
-use stratum_kit::message::Message;
 use stratum_kit::{Caller, Excerpt};
+use stratum_protocol::message::Message;
 
 use super::{Intent, clues};
 use crate::agent::{Agent, UserCall, prompt};
-use crate::policy::Verdict;
+use stratum_hub::policy::Verdict;
 
 const MAX_LISTED: usize = 40;
 /// A project with no more files is shown whole when the request names none of them.

@@ -3,14 +3,14 @@
 use std::path::{Path, PathBuf};
 
 use serde_json::Value;
-use stratum_kit::message::Message;
 use stratum_kit::text;
+use stratum_protocol::message::Message;
 
 use crate::agent::turn::Halt;
 use crate::agent::{Agent, prompt, tools};
-use crate::bus::Entry;
-use crate::policy;
 use crate::provider::Reply;
+use stratum_hub::bus::Entry;
+use stratum_hub::policy;
 
 const REMINDER_CHARS: usize = 300;
 const PLACEHOLDER: &str = "/path/to";

@@ -4,14 +4,14 @@
 //! change, and the real call is made from the draft before the gate sees it.
 
 use serde_json::{Value, json};
-use stratum_kit::message::Message;
 use stratum_kit::{Declaration, Excerpt, text};
+use stratum_protocol::message::Message;
 
 use super::proofread::{Objection, proofread};
 use crate::agent::turn::Halt;
 use crate::agent::{Agent, Event, Stop, gauge, prompt};
-use crate::bus::Entry;
 use crate::provider::{Progress, Proposal, Request, Usage};
+use stratum_hub::bus::Entry;
 
 /// The argument of an outline that stands for the text.
 const CHANGE: &str = "change";

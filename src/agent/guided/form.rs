@@ -2,13 +2,13 @@
 
 use serde_json::{Value, json};
 use stratum_kit::Role;
-use stratum_kit::message::Message;
+use stratum_protocol::message::Message;
 
 use super::Intent;
 use super::steps::{Step, lacks_folder};
 use crate::agent::{Agent, prompt, tools};
-use crate::bus::{Catalogue, DENIED, Entry};
 use crate::provider::guided::{self, Choice, Preamble};
+use stratum_hub::bus::{Catalogue, DENIED, Entry};
 
 /// After this many calls in a turn that told it nothing new, a small model may only answer.
 const MAX_REPEATS: usize = 2;

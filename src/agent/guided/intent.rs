@@ -3,8 +3,8 @@
 //! In the conversation, a small model edits a file when it is greeted, and says "done" with no call.
 //! Asked this one thing apart, it can tell.
 
-use stratum_kit::message::Message;
 use stratum_kit::text;
+use stratum_protocol::message::Message;
 
 use crate::agent::{Agent, gauge, prompt};
 use crate::provider::Request;

@@ -19,9 +19,9 @@ use stratum_kit::{Caller, Role};
 use tokio_util::sync::CancellationToken;
 
 use super::{Agent, UserCall, prompt};
-use crate::bus::{Authority, Catalogue, Entry, Errand, Nobody, outcome};
-use crate::schema;
 pub use intent::Intent;
+use stratum_hub::bus::{Authority, Catalogue, Entry, Errand, Nobody, outcome};
+use stratum_hub::schema;
 
 pub struct Guide {
     /// The start of the system prompt, with a line for each tool.

@@ -1,10 +1,10 @@
 //! What the current turn has done so far, read from the history.
 
 use serde_json::Value;
-use stratum_kit::message::{Message, ToolCall};
+use stratum_protocol::message::{Message, ToolCall};
 
 use crate::agent::{Agent, prompt};
-use crate::bus::DENIED;
+use stratum_hub::bus::DENIED;
 
 /// A call of this turn, with its result.
 pub struct Step<'a> {

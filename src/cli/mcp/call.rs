@@ -10,11 +10,11 @@ use serde_json::Value;
 use tokio_util::sync::CancellationToken;
 
 use crate::agent::Parent;
-use crate::bus::{Approver, Asks, Audience, Errand, Form, outcome};
 use crate::cli::options::{Consent, Listing};
 use crate::cli::{Exit, asking};
-use crate::config::Config;
 use crate::term;
+use stratum_hub::bus::{Approver, Asks, Audience, Errand, Form, outcome};
+use stratum_hub::config::Config;
 
 const NOBODY_TO_ASK: &str = "There is no terminal to ask on; give --allow-destructive.";
 

@@ -4,8 +4,8 @@ use anyhow::{Context, Result, ensure};
 use clap::ArgGroup;
 use serde_json::{Map, Value, json};
 
-use crate::config::{Config, Editor, Key};
 use crate::term;
+use stratum_hub::config::{Config, Editor, Key};
 
 #[derive(clap::Args)]
 #[command(

@@ -7,8 +7,8 @@ use serde_json::{Value, json};
 use stratum_kit::text::count;
 
 use super::edit;
-use crate::config::{Config, Editor, Layer};
 use crate::term;
+use stratum_hub::config::{Config, Editor, Layer};
 
 /// Claude keeps its history in the same file.
 const MAX_BYTES: u64 = 64 << 20;
@@ -94,7 +94,8 @@ fn objection(entry: &Value) -> Option<&'static str> {
         Some("it has no command and no url")
     } else {
         let is_valid =
-            serde_json::from_value::<crate::config::settings::McpServer>(entry.clone()).is_ok();
+            serde_json::from_value::<stratum_hub::config::settings::McpServer>(entry.clone())
+                .is_ok();
         (!is_valid).then_some("its args, env or headers are not a list and objects of text")
     }
 }

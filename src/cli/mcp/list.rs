@@ -4,12 +4,12 @@ use anyhow::Result;
 use serde_json::json;
 use stratum_kit::text::ellipsis;
 
-use crate::bus::{Condition, Scope, ServerInfo};
 use crate::cli::Exit;
 use crate::cli::options::Listing;
-use crate::config::Config;
-use crate::config::settings::Startup;
 use crate::term;
+use stratum_hub::bus::{Condition, Scope, ServerInfo};
+use stratum_hub::config::Config;
+use stratum_hub::config::settings::Startup;
 
 pub async fn servers(mut config: Config, listing: &Listing) -> Result<Exit> {
     (config.settings.mcp.startup, config.settings.mcp.auto_install) = (Startup::Eager, false);

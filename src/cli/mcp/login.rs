@@ -10,11 +10,11 @@ use tokio::process::Command;
 use tokio::sync::mpsc;
 use url::Url;
 
-use crate::bus::Scope;
 use crate::cli::Exit;
-use crate::config::Config;
-use crate::config::settings::Startup;
 use crate::term;
+use stratum_hub::bus::Scope;
+use stratum_hub::config::Config;
+use stratum_hub::config::settings::Startup;
 
 const LOGIN_TIME: Duration = Duration::from_secs(10 * 60);
 const OPENER: &str = if cfg!(target_os = "macos") {

@@ -14,11 +14,11 @@ use anyhow::{Context, Result, ensure};
 use super::Exit;
 use super::options::Listing;
 use crate::app::App;
-use crate::bus::Scope;
-use crate::bus::external::{External, Site};
 use crate::cli::Loader;
-use crate::config::Config;
 use crate::term::{self, Signals};
+use stratum_hub::bus::Scope;
+use stratum_hub::bus::external::{External, Site};
+use stratum_hub::config::Config;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -76,7 +76,7 @@ pub async fn run(command: Command, loader: Loader) -> Result<Exit> {
             })
         }
         Command::Token => {
-            term::line(crate::serve::http::token(&crate::config::Places::find()?.state)?)?
+            term::line(crate::serve::http::token(&stratum_hub::config::Places::find()?.state)?)?
         }
     }
     Ok(Exit::Done)

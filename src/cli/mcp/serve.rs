@@ -7,13 +7,13 @@ use std::sync::Arc;
 use anyhow::{Context, Result};
 use tokio::net::TcpListener;
 
-use crate::bus::Scope;
 use crate::cli::Loader;
 use crate::cli::{Exit, options};
-use crate::config::Places;
 use crate::serve::Hub;
 use crate::serve::http::{self, Guard};
 use crate::term;
+use stratum_hub::bus::Scope;
+use stratum_hub::config::Places;
 
 #[derive(clap::Args)]
 pub struct Args {

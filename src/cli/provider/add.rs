@@ -5,11 +5,11 @@ use std::num::NonZeroUsize;
 use anyhow::{Context, Result, ensure};
 use serde_json::json;
 
-use crate::address::Address;
-use crate::config::settings::Provider;
-use crate::config::{self, Config, Editor, Key};
 use crate::provider::{self, Client};
 use crate::term;
+use stratum_hub::address::Address;
+use stratum_hub::config::settings::Provider;
+use stratum_hub::config::{self, Config, Editor, Key};
 
 const USUAL_URL: &str = "http://localhost:11434/v1";
 

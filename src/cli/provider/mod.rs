@@ -10,10 +10,10 @@ use serde::Serialize;
 use serde_json::json;
 
 use super::options::Listing;
-use crate::config::settings::Provider;
-use crate::config::{Config, Editor, Key};
 use crate::provider::{self, Client, Router};
 use crate::term;
+use stratum_hub::config::settings::Provider;
+use stratum_hub::config::{Config, Editor, Key};
 
 #[derive(clap::Subcommand)]
 pub enum Command {

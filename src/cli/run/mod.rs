@@ -11,10 +11,10 @@ use futures::future::{Fuse, FusedFuture};
 use super::{Exit, asking, options};
 use crate::agent::{self, Conversation, Event, Job, Op, Outcome, Stop};
 use crate::app::{App, Opening};
-use crate::bus::{Approver, Consent};
 use crate::cli::Loader;
 use crate::term::{self, Signals};
 pub use report::Report;
+use stratum_hub::bus::{Approver, Consent};
 
 const NOBODY_TO_ASK: &str = "It needs the user's consent and there is no terminal to ask on. \
     Do not work around it; tell the user, who can run again with --allow-destructive.";

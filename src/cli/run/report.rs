@@ -6,9 +6,9 @@ use std::time::Duration;
 
 use anstyle::Style;
 use anyhow::Result;
-use stratum_kit::plan::{Plan, Stage, Status};
-use stratum_kit::subagent::{State, Subagent};
 use stratum_kit::text;
+use stratum_protocol::plan::{Plan, Stage, Status};
+use stratum_protocol::subagent::{State, Subagent};
 
 use super::Format;
 use crate::agent::{Event, Outcome, Stop};

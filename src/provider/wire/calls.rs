@@ -3,8 +3,8 @@
 use std::collections::HashSet;
 
 use serde_json::Value;
-use stratum_kit::message::{Message, ToolCall};
 use stratum_kit::text;
+use stratum_protocol::message::{Message, ToolCall};
 
 use super::printed::Printed;
 use super::{nonempty, number};

@@ -4,7 +4,7 @@ use serde_json::{Map, Value};
 
 use super::printed::{CUT_OFF, Printed, first_value, offered};
 use crate::provider::ToolSpec;
-use crate::schema;
+use stratum_hub::schema;
 
 pub const DSML_INVOKE: &str = "<｜DSML｜invoke name=\"";
 

@@ -13,7 +13,7 @@ mod tests;
 mod unparsed;
 
 use serde_json::Value;
-use stratum_kit::message::Reasoning;
+use stratum_protocol::message::Reasoning;
 
 use calls::Calls;
 pub use calls::mint_id;

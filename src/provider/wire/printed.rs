@@ -4,7 +4,7 @@ use serde_json::{Deserializer, Map, Value};
 
 use super::dialects;
 use crate::provider::ToolSpec;
-use crate::schema;
+use stratum_hub::schema;
 
 /// What a printed call starts with.
 pub const MARKERS: [&str; 11] = [

@@ -2,13 +2,12 @@
 
 use std::time::{Duration, Instant};
 
-use stratum_kit::plan::{Plan, Stage};
 use stratum_kit::text::ellipsis;
+use stratum_protocol::plan::{Plan, Stage};
 
 use super::completion::Source;
 use super::{Activity, Chat, label};
 use crate::agent::{Event, Job, Outcome, Query, Status, Stop, ToolInfo, View};
-use crate::bus::Detail;
 use crate::tui::dialog::{self, Dialog, Picked};
 use crate::tui::form::Filling;
 use crate::tui::menu::{Choice, Menu};
@@ -17,6 +16,7 @@ use crate::tui::status::Health;
 use crate::tui::style::{CAUTION, PLAIN};
 use crate::tui::text::{self, amount};
 use crate::tui::tool::Tool;
+use stratum_hub::bus::Detail;
 
 const DESCRIPTION_CHARS: usize = 100;
 

@@ -8,13 +8,13 @@ use serde_json::json;
 
 use super::{Activity, Chat, Effect};
 use crate::agent::{Job, Op, Query, Review, UserCall};
-use crate::bus::Answer;
-use crate::config;
 use crate::tui::commands::COMMANDS;
 use crate::tui::dialog::{Decision, Dialog, Picked};
 use crate::tui::menu::{Choice, Menu};
 use crate::tui::status::Mode;
 use crate::tui::{mentions, prompts};
+use stratum_hub::bus::Answer;
+use stratum_hub::config;
 
 /// Each key lays the whole draft out again.
 const MAX_PASTE_BYTES: usize = 1 << 20;

@@ -9,7 +9,7 @@ use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use ratatui::layout::Size;
-use stratum_kit::plan::Stage;
+use stratum_protocol::plan::Stage;
 
 use super::dialog::{self, Dialog, Picked};
 use super::editor::Editor;
@@ -25,9 +25,9 @@ use super::transcript::Transcript;
 use super::{plan, tool};
 use crate::agent::{Job, Op, Query, UserCall};
 use crate::app::Opening;
-use crate::bus::Condition;
 use crate::init::Init;
 use completion::Completion;
+use stratum_hub::bus::Condition;
 
 /// A question takes the keyboard only after this long without a key, so that no typing answers it.
 const QUIET: Duration = Duration::from_millis(600);

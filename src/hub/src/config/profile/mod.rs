@@ -12,10 +12,10 @@ use crate::config::{Places, Trust};
 pub use parse::{Budget, Profile, Tools};
 
 const BUILT_IN: [(&str, &str); 4] = [
-    ("general", include_str!("../../../agents/general.md")),
-    ("research", include_str!("../../../agents/research.md")),
-    ("code", include_str!("../../../agents/code.md")),
-    ("shell", include_str!("../../../agents/shell.md")),
+    ("general", include_str!("../../../../../agents/general.md")),
+    ("research", include_str!("../../../../../agents/research.md")),
+    ("code", include_str!("../../../../../agents/code.md")),
+    ("shell", include_str!("../../../../../agents/shell.md")),
 ];
 const MAX_BYTES: u64 = 256 << 10;
 

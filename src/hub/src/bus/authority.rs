@@ -5,7 +5,7 @@ use std::sync::Arc;
 use futures::future::BoxFuture;
 use globset::GlobSet;
 use stratum_kit::Role;
-use stratum_kit::plan::Stage;
+use stratum_protocol::plan::Stage;
 use tokio::sync::Mutex;
 
 use super::{Answer, Entry, Question};
