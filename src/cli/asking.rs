@@ -4,15 +4,42 @@ use anstyle::Style;
 use serde_json::Map;
 use stratum_protocol::plan::Plan;
 
-use crate::agent::Review;
 use crate::term::{self, BOLD, GREEN, RED, YELLOW};
-use stratum_hub::bus::{Answer, Detail, Filled, Form, Question};
-use stratum_hub::policy::Reach;
+use stratum_protocol::{
+    Answer, Confirmation, Detail, Filled, Form, Menu, Question, Reach, Reply, Review,
+};
 
 const PLAIN: Style = Style::new();
 
-pub async fn confirm(question: Question) -> Answer {
-    let (tool, Question { reason, detail, reach, .. }) = (question.asker(), question);
+/// `is_approved` is `--yes`. It does not cover a confirmation.
+pub async fn reply(question: Question, is_approved: bool) -> Reply {
+    match question {
+        Question::Confirm(confirmation) => Reply::Confirm(confirm(confirmation).await),
+        Question::Form(form) => Reply::Form(fill(form).await),
+        Question::Review(plan) => Reply::Review(review(plan, is_approved).await),
+        Question::Choose(menu) => Reply::Choose(choose(menu, is_approved).await),
+    }
+}
+
+async fn choose(Menu { title, choices, .. }: Menu, is_approved: bool) -> Option<String> {
+    let values: Vec<_> = choices.into_iter().map(|choice| choice.value).collect();
+    let question = format!("{title} ({})", values.join(", "));
+    if is_approved {
+        return values.into_iter().next();
+    }
+    if !term::can_ask() {
+        term::note(format!(
+            "{question}\nThere is no terminal to answer on; --yes takes the first."
+        ));
+        return None;
+    }
+    let word = term::ask(&format!("{question}:")).await?.to_lowercase();
+    values.into_iter().find(|value| !word.is_empty() && value.starts_with(&word))
+}
+
+pub async fn confirm(question: Confirmation) -> Answer {
+    let tool = question.asker();
+    let Confirmation { reason, detail, reach, .. } = question;
     term::aside(&[
         (YELLOW, "? "),
         (BOLD, &tool),
@@ -40,7 +67,7 @@ pub async fn confirm(question: Question) -> Answer {
     }
 }
 
-pub async fn review(plan: Plan, is_approved: bool) -> Review {
+async fn review(plan: Plan, is_approved: bool) -> Review {
     if !is_approved && !term::can_ask() {
         return Review::Defer;
     }

@@ -4,13 +4,14 @@ use std::io::IsTerminal;
 
 use anyhow::Result;
 
+use stratum_agent::provider;
+use stratum_core::{Options, Runtime};
+use stratum_hub::config::Config;
+
 use super::{Exit, options};
-use crate::app::App;
 use crate::cli::Loader;
-use crate::provider::NoProvider;
 use crate::term::{self, Signals};
 use crate::tui::{self, Ending, Launch};
-use stratum_hub::config::Config;
 
 #[derive(clap::Args, Default, PartialEq)]
 pub struct Args {
@@ -37,40 +38,42 @@ pub async fn start(args: Args, loader: Loader) -> Result<Exit> {
         return Ok(Exit::Usage);
     }
 
-    let mut config = loader.load()?;
-    let router = match args.model.router(&config).await {
-        Err(error) if error.is::<NoProvider>() => {
-            term::note(
-                "No model server is configured, and none answers on a usual port. Where is yours?",
-            );
-            super::provider::add::run(super::provider::add::Args::global(), &config).await?;
-            config = Config::load(config.places)?;
-            args.model.router(&config).await?
-        }
-        router => router?,
-    };
-    // If there is no one model, the picker says why.
-    router.active().settle_model().await.ok();
+    let opening = args.session.opening();
+    let mut config = loader.load_for(&opening)?;
+    if has_no_provider(&config).await {
+        term::note(
+            "No model server is configured, and none answers on a usual port. Where is yours?",
+        );
+        super::provider::add::run(super::provider::add::Args::global(), &config).await?;
+        config = Config::load(config.places)?;
+    }
     config.settings.logging.stderr &= !std::io::stderr().is_terminal();
     loader.start_log(&config);
 
     let mut signals = Signals::catch()?;
-    let (app, save) = (App::start(config, args.consent.agent_scope())?, !args.session.no_session);
-    app.warnings().iter().for_each(term::warn);
-    let memory = app.memory.clone();
-    tokio::task::spawn_blocking(move || memory.warm());
-    let chat = async {
-        let opened = app.open(&args.session.opening(), &router, save)?;
-        tui::run(
-            Launch { app: &app, router, save, authority: args.consent.authority() },
-            opened,
-            &mut signals,
-        )
-        .await
+    let options = Options {
+        cwd: config.places.cwd.clone(),
+        opening,
+        fork: args.session.fork,
+        save: !args.session.no_session,
+        model: args.model.choice(),
+        profile: None,
+        authority: args.consent.authority(),
+        can_confirm: true,
+        is_interactive: true,
     };
-    let ending = chat.await;
-    app.close().await;
+    let launch = Launch::new(&config, options);
+    let runtime = Runtime::start(config, args.consent.agent_scope())?;
+    runtime.warnings().iter().for_each(term::warn);
+    let ending = tui::run(&runtime, launch, &mut signals).await;
+    runtime.close().await;
     let Ending { session, by_signal } = ending?;
-    session.into_iter().for_each(|id| term::note(format!("To go on: stratum chat --resume {id}")));
+    if runtime.is_saved(&session) {
+        term::note(format!("To go on: stratum chat --resume {session}"));
+    }
     Ok(if by_signal { Exit::Interrupted } else { Exit::Done })
+}
+
+async fn has_no_provider(config: &Config) -> bool {
+    config.settings.provider.providers.is_empty() && provider::discover().await.is_err()
 }

@@ -13,13 +13,14 @@ use tokio::task::spawn_blocking;
 
 use super::options::Listing;
 use super::{Exit, Loader, mcp};
-use crate::app::{self, App};
-use crate::provider::guided::{self, Choice, Preamble};
-use crate::provider::{self, Endpoint, Guidance, Request, Router, ToolSpec, window};
 use crate::term;
-use stratum_hub::bus::{Condition, Kind, Scope};
+use stratum_agent::provider::guided::{self, Choice, Preamble};
+use stratum_agent::provider::{self, Endpoint, Guidance, Request, Router, ToolSpec, window};
+use stratum_core::{Workspace, workspace};
+use stratum_hub::bus::Scope;
 use stratum_hub::config::settings::Startup;
 use stratum_hub::config::{Config, Untrusted};
+use stratum_protocol::{Condition, ServerKind};
 
 /// The tools and the system prompt take about 1,500 tokens.
 const LEAST_WINDOW: usize = 8192;
@@ -80,28 +81,35 @@ pub async fn run(listing: Listing, loader: Loader) -> Result<Exit> {
         sandbox(config.settings.tools.sandbox.enabled, config.settings.tools.sandbox.network);
     // Neither a missing sandbox nor a cached list of tools may hide the rest.
     (config.settings.tools.sandbox.enabled, config.settings.mcp.startup) = (false, Startup::Eager);
-    mcp::with_app(config, Scope::default(), async |app| {
-        let warnings = app.config.warnings.iter().cloned().chain(app.warnings());
+    mcp::with_workspace(config, Scope::default(), async |workspace| {
+        let warnings = workspace.config.warnings.iter().cloned().chain(workspace.warnings());
         checks.extend(
             warnings.map(|warning| Status::Warn.of("config", warning, "Mend it, or delete it.")),
         );
         checks.extend(
-            app.memory
+            workspace
+                .memory
                 .list()
                 .faults
                 .iter()
                 .map(|fault| Status::Fail.of("memory", fault, "Mend the file, or move it away.")),
         );
         term::passing("Checking. The model is asked for one short reply.");
-        let (providers, servers, hosts, embeddings) =
-            tokio::join!(providers(&app.config), servers(app), hosts(&app.config), embeddings(app));
+        let (providers, servers, hosts, embeddings) = tokio::join!(
+            providers(&workspace.config),
+            servers(workspace),
+            hosts(&workspace.config),
+            embeddings(workspace)
+        );
         term::passing("");
         checks.extend(
-            [providers, servers, hosts, vec![embeddings?, sandbox, undo(&app.config)]]
+            [providers, servers, hosts, vec![embeddings?, sandbox, undo(&workspace.config)]]
                 .into_iter()
                 .flatten(),
         );
-        checks.iter_mut().for_each(|check| check.detail = app.config.redactor.mask(&check.detail));
+        checks
+            .iter_mut()
+            .for_each(|check| check.detail = workspace.config.redactor.mask(&check.detail));
         report(&checks, &listing)
     })
     .await
@@ -290,9 +298,10 @@ fn context_window(endpoint: &Endpoint, served: Option<usize>) -> Check {
     }
 }
 
-async fn servers(app: &App) -> Vec<Check> {
-    app.bus.catalogue().await;
-    let external = app.bus.servers().into_iter().filter(|server| server.kind != Kind::Builtin);
+async fn servers(workspace: &Workspace) -> Vec<Check> {
+    workspace.bus.catalogue().await;
+    let external =
+        workspace.bus.servers().into_iter().filter(|server| server.kind != ServerKind::Builtin);
     let checks = external.map(|server| {
         let name = format!("mcp {}", server.name);
         match server.state {
@@ -308,7 +317,7 @@ async fn servers(app: &App) -> Vec<Check> {
 }
 
 async fn hosts(config: &Config) -> Vec<Check> {
-    let inventory = app::inventory(config);
+    let inventory = workspace::inventory(config);
     let checks = inventory.0.values().map(async |remote| {
         match (format!("ssh {}", remote.alias), remote.latency().await) {
             (name, Ok(latency)) => ok(name, term::duration(latency)),
@@ -326,8 +335,8 @@ fn or_none(name: &str, checks: Vec<Check>) -> Vec<Check> {
     if checks.is_empty() { vec![ok(name, "none configured")] } else { checks }
 }
 
-async fn embeddings(app: &App) -> Result<Check> {
-    let (name, embedder) = ("embeddings", app.memory.settings().embedder.clone());
+async fn embeddings(workspace: &Workspace) -> Result<Check> {
+    let (name, embedder) = ("embeddings", workspace.memory.settings().embedder.clone());
     Ok(match embedder.source() {
         Source::Off => ok(name, "off, so searches go by words"),
         source @ Source::Hub { name: model, .. } if source.needs_download() => ok(name, format!("{model} will be downloaded at the first search")),

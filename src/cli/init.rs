@@ -1,60 +1,64 @@
 //! `stratum init`.
 
 use anyhow::Result;
+use stratum_core::init::Init;
+use stratum_core::{Options, Runtime};
+use stratum_hub::bus::Scope;
+use stratum_protocol::{Op, Stop};
 
 use super::run::{self, Report};
 use super::{Exit, options};
-use crate::agent::{self, Job, Op, Stop};
-use crate::app::{App, Opening};
 use crate::cli::Loader;
-use crate::init::Init;
 use crate::term::{self, Signals};
-use stratum_hub::bus::{Authority, Scope};
 
 #[derive(clap::Args)]
 pub struct Args {
-    #[command(flatten)]
-    init: Init,
+    /// Replace all of the file, what people wrote too
+    #[arg(long)]
+    force: bool,
+    /// Print the file, and write nothing
+    #[arg(long)]
+    dry_run: bool,
     #[command(flatten)]
     model: options::Model,
 }
 
-pub async fn run(Args { init, model }: Args, loader: Loader) -> Result<Exit> {
-    let (config, mut signals) = (loader.load_with_log()?, Signals::catch()?);
-    let task = init.task(&config)?;
-    let app = App::start(
-        config,
-        Scope { only: vec!["builtin:fs".into(), "builtin:shell".into()], ..Scope::default() },
-    )?;
+pub async fn run(Args { force, dry_run, model }: Args, loader: Loader) -> Result<Exit> {
+    let config = loader.load_with_log()?;
+    let mut signals = Signals::catch()?;
+    let options =
+        Options { cwd: config.places.cwd.clone(), model: model.choice(), ..Options::default() };
+    let scope =
+        Scope { only: vec!["builtin:fs".into(), "builtin:shell".into()], ..Scope::default() };
+    let runtime = Runtime::start(config.clone(), scope)?;
+    let line = format!(
+        "/init{}{}",
+        if force { " --force" } else { "" },
+        if dry_run { " --dry-run" } else { "" }
+    );
     let study = async {
-        let router = model.router(&app.config).await?;
-        router.active().settle_model().await?;
-        let setup = app.setup(
-            app.open(&Opening::New, &router, false)?,
-            router.clone(),
-            Authority::default(),
-        );
-        let conversation = agent::start(setup);
-        conversation.send(Op::Job(Job::Study { typed: String::new(), task }));
-        anyhow::Ok((
-            run::follow(conversation, false, &mut Report::of_work_only(), &mut signals).await?,
-            router,
-        ))
+        let handle = runtime.open(options).await?;
+        let mut report = Report::of_work_only();
+        let updates = run::subscribe(&handle, &mut report).await?.updates;
+        handle.send(Op::line(line));
+        run::follow(&handle, updates, false, &mut report, &mut signals).await
     };
-    let studied = study.await.inspect_err(|error| term::warn(format!("{error:#}"))).ok();
-    app.close().await;
-    let (outcome, router) = studied.unzip();
-    if outcome.as_ref().is_some_and(|outcome| outcome.stop_reason == Stop::Cancelled) {
-        return Ok(Exit::Interrupted);
-    }
-    outcome.iter().flat_map(|outcome| &outcome.error).for_each(term::warn);
-    let answer =
-        outcome.filter(|outcome| outcome.stop_reason == Stop::Answered).map(|outcome| outcome.text);
-    let done = init.finish(&app.config, answer.as_deref(), router.as_deref())?;
-    done.warning.into_iter().for_each(term::warn);
-    done.notes.iter().for_each(term::note);
-    if init.dry_run {
-        term::out(&done.text)?;
+    let studied = study.await;
+    runtime.close().await;
+    let text = match studied {
+        Ok(outcome) if outcome.stop_reason == Stop::Cancelled => return Ok(Exit::Interrupted),
+        Ok(outcome) => outcome.error.map_or(Ok(outcome.text), |why| Err(anyhow::anyhow!(why)))?,
+        // With no model, the manifests still tell something.
+        Err(error) => {
+            term::warn(format!("{error:#}"));
+            let done = Init { force, dry_run }.finish(&config, None, None)?;
+            done.warning.into_iter().for_each(term::warn);
+            done.notes.iter().for_each(term::note);
+            done.text
+        }
+    };
+    if dry_run {
+        term::out(&text)?;
     }
     Ok(Exit::Done)
 }

@@ -4,7 +4,9 @@ use anyhow::{Result, ensure};
 use clap::builder::FalseyValueParser;
 
 use crate::{logging, term};
+use stratum_core::Location;
 use stratum_hub::config::{Config, Ledger, Places, Trust, Untrusted};
+use stratum_protocol::Opening;
 
 #[derive(clap::Args, Clone, Copy)]
 pub struct Loader {
@@ -19,7 +21,22 @@ pub struct Loader {
 impl Loader {
     /// On a terminal it asks for trust, and otherwise fails without it.
     pub fn load(self) -> Result<Config> {
-        let places = Places::find()?;
+        self.load_asking(Places::find()?)
+    }
+
+    /// That of the project which the session belongs to.
+    pub fn load_for(self, opening: &Opening) -> Result<Config> {
+        let Opening::Resume(_) = opening else { return self.load() };
+        let here = Places::find()?;
+        let Location { places, note, .. } = stratum_core::locate(opening, here.clone())?;
+        // It comes before any question of trust in that project.
+        if let Some(note) = note.filter(|_| places.cwd != here.cwd) {
+            term::note(note);
+        }
+        self.load_asking(places)
+    }
+
+    fn load_asking(self, places: Places) -> Result<Config> {
         loop {
             let error = match self.load_at(places.clone()) {
                 Err(error) if term::can_ask() => error,

@@ -11,7 +11,8 @@ use stratum_memory::{Draft, Found};
 
 use super::Exit;
 use super::options::Listing;
-use crate::{app, term};
+use crate::term;
+use stratum_core::workspace;
 use stratum_hub::config::Config;
 
 #[derive(clap::Subcommand)]
@@ -83,7 +84,7 @@ impl Drop for Progress {
 
 /// It blocks.
 pub fn run(command: Command, config: &Config) -> Result<Exit> {
-    let memory = app::memory(config);
+    let memory = workspace::memory(config);
     match command {
         Command::List(listing) => {
             return print(memory.list(), &listing, "There are no decisions yet.");
@@ -139,7 +140,7 @@ fn print(
 }
 
 fn show_instructions(config: &Config, listing: &Listing) -> Result<()> {
-    let instructions = crate::agent::Instructions::read(config);
+    let instructions = stratum_core::Instructions::read(config);
     let files: Vec<_> =
         instructions.files().collect::<Result<_, _>>().map_err(anyhow::Error::msg)?;
     if listing.json {

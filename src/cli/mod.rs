@@ -126,7 +126,7 @@ pub enum Exit {
 /// Runs the `stratum` command.
 pub fn main() -> ExitCode {
     let cli = Cli::parse();
-    // One thread starts sooner and answers quicker. File work goes to the blocking pool.
+    // One thread starts sooner and answers quicker.
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
     let exit = runtime.map_err(Into::into).and_then(|runtime| {
         let exit = runtime.block_on(dispatch(cli));

@@ -1,16 +1,8 @@
 //! Flags that several commands share.
 
-use std::sync::Arc;
-
-use anyhow::Result;
 use clap::Args;
-
-use crate::app::Opening;
-use crate::provider::Router;
-use crate::term;
 use stratum_hub::bus::{self, Authority, Scope};
-use stratum_hub::config::Config;
-use stratum_hub::config::profile::Profile;
+use stratum_protocol::{ModelChoice, Opening};
 
 #[derive(Args, Clone, Default, PartialEq)]
 pub struct Model {
@@ -23,22 +15,8 @@ pub struct Model {
 }
 
 impl Model {
-    /// The flags win. A profile's model is no use on another provider.
-    pub fn or(self, profile: &Profile) -> Self {
-        match self.provider {
-            Some(_) if self.provider != profile.provider => self,
-            _ => Self {
-                provider: profile.provider.clone(),
-                model: self.model.or(profile.model.clone()),
-            },
-        }
-    }
-
-    pub async fn router(&self, config: &Config) -> Result<Arc<Router>> {
-        let (router, notices) =
-            Router::new(config, self.provider.as_deref(), self.model.as_deref()).await?;
-        notices.iter().for_each(term::note);
-        Ok(Arc::new(router))
+    pub fn choice(&self) -> ModelChoice {
+        ModelChoice { provider: self.provider.clone(), model: self.model.clone() }
     }
 }
 
@@ -81,11 +59,14 @@ impl Consent {
 #[derive(Args, Default, PartialEq)]
 pub struct Session {
     /// Go on with a saved session; the start of its id is enough
-    #[arg(long, value_name = "ID", conflicts_with = "continue")]
+    #[arg(long, value_name = "ID", group = "source")]
     pub resume: Option<String>,
     /// Go on with this project's latest session
-    #[arg(long)]
+    #[arg(long, group = "source")]
     r#continue: bool,
+    /// Go on in a copy, and leave that session as it is
+    #[arg(long, requires = "source")]
+    pub fork: bool,
     /// Save nothing of this conversation
     #[arg(long)]
     pub no_session: bool,

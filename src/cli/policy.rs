@@ -43,11 +43,14 @@ pub async fn run(command: Command, loader: Loader) -> Result<Exit> {
     let ledger = Ledger::of(&Places::find()?);
     match command {
         Command::Check { tool, arguments, listing, consent } => {
-            return mcp::with_app(loader.load()?, consent.agent_scope(), async |app| {
-                app.warnings().iter().for_each(term::warn);
+            return mcp::with_workspace(loader.load()?, consent.agent_scope(), async |workspace| {
+                workspace.warnings().iter().for_each(term::warn);
                 let authority = consent.authority();
                 let (decision, reason) = match (
-                    app.bus.explain(&tool, arguments, app.caller(""), &authority).await?,
+                    workspace
+                        .bus
+                        .explain(&tool, arguments, workspace.caller(""), &authority)
+                        .await?,
                     authority.consent(),
                 ) {
                     (Verdict::Allow(None), _) => ("allow", "nothing speaks against it".into()),

@@ -10,7 +10,8 @@ use stratum_sessions::{Store, Summary};
 use super::options::Listing;
 use super::{Exit, chat};
 use crate::cli::Loader;
-use crate::{app, term};
+use crate::term;
+use stratum_core::workspace;
 use stratum_hub::config::Places;
 
 #[derive(clap::Subcommand)]
@@ -70,7 +71,7 @@ pub async fn run(command: Command, loader: Loader) -> Result<Exit> {
         return chat::start(chat::Args::resuming(id), loader).await;
     }
     let config = loader.load_trusted_part(Places::find()?)?;
-    let store = app::store(&config);
+    let store = workspace::store(&config);
     match command {
         Command::List { last, listing } => list(&store, last, &listing)?,
         Command::Search { words, limit, listing } => {
@@ -93,7 +94,7 @@ pub async fn run(command: Command, loader: Loader) -> Result<Exit> {
             session.warnings.iter().for_each(term::warn);
             match format {
                 Format::Markdown => term::out(&session.markdown())?,
-                Format::Json => term::json(&session)?,
+                Format::Json => term::json(&session.json())?,
             }
         }
         Command::Resume { .. } => {}

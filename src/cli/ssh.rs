@@ -12,7 +12,8 @@ use stratum_ssh::{Inventory, KnownHosts, Remote};
 
 use super::Exit;
 use super::options::Listing;
-use crate::{app, term};
+use crate::term;
+use stratum_core::workspace;
 use stratum_hub::config::{Config, Editor, Key};
 
 const NO_HOSTS: &str =
@@ -63,7 +64,7 @@ struct Status<'a> {
 }
 
 pub async fn run(command: Command, config: &Config) -> Result<Exit> {
-    let inventory = app::inventory(config);
+    let inventory = workspace::inventory(config);
     match command {
         Command::List(listing) => list(&inventory, &listing).await.map(|()| Exit::Done),
         Command::Trust(args) => trust(&args, &inventory, config).await,

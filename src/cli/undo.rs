@@ -4,8 +4,8 @@ use anyhow::Result;
 
 use super::Exit;
 use crate::term;
+use stratum_core::undo::{Store, Target};
 use stratum_hub::config::Places;
-use stratum_hub::undo::Store;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -20,7 +20,7 @@ pub struct Args {
 /// It needs no config, so a turn that broke the config can be undone too.
 pub fn run(args: Args) -> Result<Exit> {
     let store = Store::new(&Places::find()?);
-    let shown = (!args.yes).then(|| store.latest()).transpose()?;
+    let shown = (!args.yes).then(|| store.plan(&Target::Latest)).transpose()?;
     match &shown {
         Some(latest) if args.diff => {
             return term::out(&String::from_utf8_lossy(&store.diff(latest)?)).map(|()| Exit::Done);
@@ -36,7 +36,7 @@ pub fn run(args: Args) -> Result<Exit> {
         }
         None => {}
     }
-    let report = store.undo(shown.as_ref())?;
+    let report = store.restore(&Target::Latest, shown.as_ref(), true)?.report;
     term::line(term::exact(&report.to_string()))?;
     Ok(if report.conflicts.is_empty() { Exit::Done } else { Exit::Failed })
 }

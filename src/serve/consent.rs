@@ -7,8 +7,8 @@ use serde_json::{Value, json};
 
 use super::work::Host;
 use crate::term;
-use stratum_hub::bus::{Answer, Approver, Ask, Audience, Detail, ELICITATION, Question};
-use stratum_hub::policy::Reach;
+use stratum_hub::bus::{Approver, Ask, Audience, ELICITATION};
+use stratum_protocol::{Answer, Confirmation, Detail, Reach};
 
 const KEY: &str = "confirmation";
 const NOBODY_TO_ASK: &str = "It needs the user's consent, and this host takes no questions (elicitation). \
@@ -22,8 +22,9 @@ pub fn approver(host: &Arc<Host>) -> Approver {
     Approver::person(move |question| ask(Arc::clone(&host), question).boxed())
 }
 
-async fn ask(host: Arc<Host>, question: Question) -> Answer {
-    let (tool, Question { reason, detail, reach, .. }) = (question.asker(), question);
+async fn ask(host: Arc<Host>, question: Confirmation) -> Answer {
+    let tool = question.asker();
+    let Confirmation { reason, detail, reach, .. } = question;
     let (Detail::Command(exact) | Detail::Diff(exact) | Detail::Arguments(exact)) = detail;
     let mut params = json!({
         "mode": "form",

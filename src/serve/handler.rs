@@ -5,12 +5,12 @@ use std::sync::{Arc, Mutex, OnceLock};
 
 use futures::FutureExt;
 use rmcp::model::{
-    CallToolRequestParams, CallToolResponse, CompleteRequestParams, CompleteResult, ErrorCode,
-    GetPromptRequestParams, GetPromptResponse, Implementation, InputResponses, ListPromptsResult,
-    ListResourceTemplatesResult, ListResourcesResult, ListToolsResult, LoggingLevel,
-    PaginatedRequestParams, ReadResourceRequestParams, ReadResourceResponse, ServerCapabilities,
-    ServerConfig, ServerResult, SetLevelRequestParams, SubscribeRequestParams, SubscriptionFilter,
-    Tool, UnsubscribeRequestParams,
+    CallToolRequestParams, CallToolResponse, CallToolResult, CompleteRequestParams, CompleteResult,
+    ErrorCode, GetPromptRequestParams, GetPromptResponse, Implementation, InputResponses,
+    ListPromptsResult, ListResourceTemplatesResult, ListResourcesResult, ListToolsResult,
+    LoggingLevel, PaginatedRequestParams, ReadResourceRequestParams, ReadResourceResponse,
+    ServerCapabilities, ServerConfig, ServerResult, SetLevelRequestParams, SubscribeRequestParams,
+    SubscriptionFilter, Tool, UnsubscribeRequestParams,
 };
 use rmcp::service::{NotificationContext, RequestContext, SubscriptionContext};
 use rmcp::{ErrorData, RoleServer, ServerHandler};
@@ -22,10 +22,10 @@ use tokio_util::task::AbortOnDropHandle;
 use super::news::{self, Watched};
 use super::work::{self, Host, Work};
 use super::{Hub, MAX_CALLS, consent};
-use crate::agent::Parent;
+use stratum_core::Parent;
+use stratum_core::undo::Tracker;
 use stratum_hub::bus::external::INSTANCE;
-use stratum_hub::bus::{ClientId, Entry, Errand, Failure, Nobody, Refusal, outcome};
-use stratum_hub::undo::Coverage;
+use stratum_hub::bus::{ClientId, Entry, Failure, Nobody, Permit, Refusal, Requester, outcome};
 
 const BUSY: ErrorCode = ErrorCode(-32000);
 
@@ -51,8 +51,19 @@ struct Job {
 }
 
 impl Job {
-    fn errand(&self) -> Errand<'_> {
-        Errand { audience: &*self.host, cancel: &self.cancel, answers: self.answers.as_ref() }
+    async fn call(&self, permit: Permit, tracker: &Tracker) -> Result<CallToolResult, Failure> {
+        let Some(effect) = permit.effect() else {
+            return self.hub.bus.try_call(permit, self.requester()).await;
+        };
+        let begun = self.cancel.run_until_cancelled(tracker.before_change(&effect)).await;
+        begun.ok_or(Failure::Lost("Interrupted, and not run.".into()))?;
+        let result = self.hub.bus.try_call(permit, self.requester()).await;
+        tracker.after_change(&effect, result.as_ref().map_or(true, outcome::failed));
+        result
+    }
+
+    fn requester(&self) -> Requester<'_> {
+        Requester { audience: &*self.host, cancel: &self.cancel, answers: self.answers.as_ref() }
     }
 }
 
@@ -149,14 +160,15 @@ impl ServerHandler for Handler {
         }
         let subject = json!(["tool", name, arguments]);
         let call = async move |job: Job| {
-            let Hub { bus, workshop, authority, .. } = &*job.hub;
-            let mut authority = authority.clone().asking(consent::approver(&job.host));
-            // A host has no turns, so each call is one.
-            authority.turn = Some(workshop.turn(Coverage::Builtins));
-            let caller = Parent::new(workshop, &authority, job.host.clone()).attend(caller);
+            let Hub { bus, workspace, authority, .. } = &*job.hub;
+            let authority = authority.clone().asking(consent::approver(&job.host));
+            let tracker = workspace.track_call(&caller);
+            let caller = Parent::new(workspace, &authority, job.host.clone())
+                .tracked_by(&tracker)
+                .attend(caller);
             let vet = bus.vet(&name, arguments, caller, &authority);
             let result = match job.cancel.run_until_cancelled(vet).await {
-                Some(Ok(permit)) => match bus.try_call(permit, job.errand()).await {
+                Some(Ok(permit)) => match job.call(permit, &tracker).await {
                     Err(Failure::Refused(error)) => Err(error),
                     result => Ok(result.unwrap_or_else(|lost| outcome::error(lost.to_string()))),
                 },
@@ -164,9 +176,7 @@ impl ServerHandler for Handler {
                 Some(Err(refusal)) => Ok(outcome::error(refusal.to_string())),
                 None => Ok(outcome::error("Cancelled, and not run.")),
             };
-            if let Some(turn) = &authority.turn {
-                turn.end().await;
-            }
+            tracker.end().await;
             result.map(ServerResult::CallToolResult)
         };
         match self
@@ -197,7 +207,7 @@ impl ServerHandler for Handler {
         let get = async move |job: Job| {
             job.hub
                 .bus
-                .get_prompt(&name, arguments, job.errand())
+                .get_prompt(&name, arguments, job.requester())
                 .await
                 .map(ServerResult::GetPromptResult)
         };
@@ -231,7 +241,7 @@ impl ServerHandler for Handler {
         let read = async move |job: Job| {
             job.hub
                 .bus
-                .read_resource(&uri, job.errand())
+                .read_resource(&uri, job.requester())
                 .await
                 .map(ServerResult::ReadResourceResult)
         };
@@ -249,7 +259,7 @@ impl ServerHandler for Handler {
         request: CompleteRequestParams,
         context: Context,
     ) -> Answer<CompleteResult> {
-        self.hub.bus.complete(request, Errand::new(&Nobody, &context.ct)).await
+        self.hub.bus.complete(request, Requester::new(&Nobody, &context.ct)).await
     }
 
     async fn set_level(&self, request: SetLevelRequestParams, _: Context) -> Answer<()> {

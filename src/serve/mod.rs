@@ -15,8 +15,8 @@ use stratum_kit::Caller;
 use tokio::sync::Semaphore;
 use tokio_util::sync::CancellationToken;
 
-use crate::agent::Workshop;
 use handler::Handler;
+use stratum_core::Workspace;
 use stratum_hub::bus::{Authority, Bus};
 use work::Parking;
 
@@ -26,7 +26,7 @@ const MAX_CALLS: usize = 256;
 pub struct Hub {
     bus: Arc<Bus>,
     caller: Caller,
-    workshop: Arc<Workshop>,
+    workspace: Arc<Workspace>,
     /// Each request adds its host as the approver.
     authority: Authority,
     parking: Parking,
@@ -35,15 +35,18 @@ pub struct Hub {
 }
 
 impl Hub {
-    pub fn new(
-        bus: Arc<Bus>,
-        workshop: Arc<Workshop>,
-        caller: Caller,
-        authority: Authority,
-    ) -> Arc<Self> {
+    pub fn new(workspace: Arc<Workspace>, caller: Caller, authority: Authority) -> Arc<Self> {
         let (parking, calls, stop) =
             (Parking::default(), Semaphore::new(MAX_CALLS), CancellationToken::new());
-        Arc::new(Self { bus, caller, workshop, authority, parking, calls, stop })
+        Arc::new(Self {
+            bus: Arc::clone(&workspace.bus),
+            caller,
+            workspace,
+            authority,
+            parking,
+            calls,
+            stop,
+        })
     }
 
     pub async fn serve_stdio(self: &Arc<Self>) -> Result<()> {

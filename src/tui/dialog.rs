@@ -5,16 +5,14 @@ use ratatui::layout::Position;
 
 use super::editor::Editor;
 use super::form::Filling;
-use super::menu::Menu;
+use super::menu::Picker;
 use super::plan::Reviewing;
 use super::screen::Frame;
 use super::style::{ACCENT, BOLD, CAUTION, DIM, PLAIN};
 use super::text::{self, Row};
 use super::tool;
-use crate::agent::Review;
 use crate::term;
-use stratum_hub::bus::{Answer, Detail, Filled, Question};
-use stratum_hub::policy::Reach;
+use stratum_protocol::{Answer, Confirmation, Detail, Menu, Reach, Reply};
 
 pub enum Dialog {
     Confirm(Reach),
@@ -23,32 +21,33 @@ pub enum Dialog {
     Form(Filling),
     Review(Reviewing),
     Pick {
-        what: Picked,
-        menu: Menu,
+        purpose: Purpose,
+        title: String,
+        takes_any: bool,
+        menu: Picker,
         filter: Editor,
     },
 }
 
-#[derive(Clone, Copy)]
-pub enum Picked {
-    Model,
-    Provider,
-    Session,
+/// What becomes of the value that is picked.
+pub enum Purpose {
+    ArgumentOf(String),
+    Reply,
     History,
-    Subagent,
 }
 
 pub enum Decision {
-    Answer(Answer),
-    Fill(Filled),
-    Review(Review),
-    Pick(Picked, String),
+    Reply(Reply),
+    Submit(String),
+    Draft(String),
     Close,
 }
 
 impl Dialog {
-    pub fn pick(what: Picked, menu: Menu) -> Self {
-        Self::Pick { what, menu, filter: Editor::default() }
+    pub fn pick(purpose: Purpose, Menu { title, choices, selected, takes_any }: Menu) -> Self {
+        let mut menu = Picker::new(choices);
+        menu.select(&selected.unwrap_or_default());
+        Self::Pick { purpose, title, takes_any, menu, filter: Editor::default() }
     }
 
     /// Returns whether it had an earlier page.
@@ -58,34 +57,47 @@ impl Dialog {
 
     /// The agent waits for it.
     pub fn is_question(&self) -> bool {
-        !matches!(self, Self::Pick { .. })
+        !matches!(self, Self::Pick { purpose: Purpose::ArgumentOf(_) | Purpose::History, .. })
     }
 
     pub fn key(&mut self, key: KeyEvent, width: usize) -> Option<Decision> {
         match (&mut *self, key.code) {
             (Self::Confirm(reach), _) => match letter(key)? {
-                'y' | 's' => return Some(Decision::Answer(Answer::Yes)),
-                'a' if *reach == Reach::Always => return Some(Decision::Answer(Answer::Always)),
-                '!' if *reach == Reach::Once => return Some(Decision::Answer(Answer::Yes)),
-                '!' => return Some(Decision::Answer(Answer::YesToAll)),
+                'y' | 's' => return Some(Decision::Reply(Reply::Confirm(Answer::Yes))),
+                'a' if *reach == Reach::Always => {
+                    return Some(Decision::Reply(Reply::Confirm(Answer::Always)));
+                }
+                '!' if *reach == Reach::Once => {
+                    return Some(Decision::Reply(Reply::Confirm(Answer::Yes)));
+                }
+                '!' => return Some(Decision::Reply(Reply::Confirm(Answer::YesToAll))),
                 'n' => *self = Self::Comment(Editor::default()),
                 _ => {}
             },
-            (Self::Review(reviewing), _) => return reviewing.key(key, width).map(Decision::Review),
-            (Self::Form(filling), _) => return filling.key(key).map(Decision::Fill),
+            (Self::Review(reviewing), _) => {
+                return reviewing.key(key, width).map(Reply::Review).map(Decision::Reply);
+            }
+            (Self::Form(filling), _) => {
+                return filling.key(key).map(Reply::Form).map(Decision::Reply);
+            }
             (Self::Comment(editor), KeyCode::Enter) => {
                 // The "o" of a typed "no" is no comment.
                 let comment = Some(editor.take().trim().to_owned())
                     .filter(|words| !matches!(&**words, "" | "o"));
-                return Some(Decision::Answer(Answer::No { comment }));
+                return Some(Decision::Reply(Reply::Confirm(Answer::No { comment })));
             }
             (Self::Comment(editor), _) => editor.key(key),
-            (Self::Pick { what, menu, filter }, KeyCode::Enter) => {
-                // A server may have models that it does not list.
-                let unlisted =
-                    (matches!(what, Picked::Model) && !filter.is_empty()).then(|| filter.text());
+            (Self::Pick { purpose, takes_any, menu, filter, .. }, KeyCode::Enter) => {
+                let unlisted = (*takes_any && !filter.is_empty()).then(|| filter.text());
                 let value = menu.selected().map(|choice| choice.value.clone()).or(unlisted);
-                return Some(value.map_or(Decision::Close, |value| Decision::Pick(*what, value)));
+                return Some(match (purpose, value) {
+                    (Purpose::Reply, value) => Decision::Reply(Reply::Choose(value)),
+                    (_, None) => Decision::Close,
+                    (Purpose::ArgumentOf(command), Some(value)) => {
+                        Decision::Submit(format!("{command} {value}"))
+                    }
+                    (Purpose::History, Some(text)) => Decision::Draft(text),
+                });
             }
             (Self::Pick { menu, filter, .. }, _) => {
                 if !menu.key(key) {
@@ -130,14 +142,8 @@ impl Dialog {
                 let prompt = text::row([("? ", CAUTION.bold()), ("No. ", BOLD)]);
                 field(prompt, editor, "Tell the model why, or just press Enter", width, height)
             }
-            Self::Pick { what, menu, filter } => {
-                let title = match what {
-                    Picked::Model => "Model: ",
-                    Picked::Provider => "Provider: ",
-                    Picked::Session => "Session: ",
-                    Picked::History => "History: ",
-                    Picked::Subagent => "Subagent: ",
-                };
+            Self::Pick { title, menu, filter, .. } => {
+                let title = &format!("{title}{} ", if title.ends_with('?') { "" } else { ":" });
                 let prompt = text::row([("? ", ACCENT.bold()), (title, BOLD)]);
                 let mut frame = field(
                     prompt,
@@ -184,8 +190,9 @@ pub fn field(prompt: Row, editor: &Editor, hint: &str, width: usize, height: usi
 }
 
 /// It goes to the scrollback, where all of it can be read however long it is.
-pub fn question(question: &Question, width: usize) -> Vec<Row> {
-    let (tool, Question { reason, detail, .. }) = (&question.asker(), question);
+pub fn question(question: &Confirmation, width: usize) -> Vec<Row> {
+    let tool = &question.asker();
+    let Confirmation { reason, detail, .. } = question;
     let head =
         text::row([(tool, BOLD), (&format!(" asks because {}", term::exact(reason)), PLAIN)]);
     let mut rows = text::wrap(&head, &text::row([("? ", CAUTION.bold())]), &Row::raw("  "), width);

@@ -8,7 +8,7 @@ use super::editor::Editor;
 use super::screen::Frame;
 use super::style::{ACCENT, BAD, BOLD, CAUTION, DIM, PLAIN};
 use super::text;
-use stratum_hub::bus::{Filled, Form};
+use stratum_protocol::{Filled, Form};
 
 pub struct Filling {
     form: Form,

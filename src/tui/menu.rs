@@ -1,6 +1,7 @@
 //! A list to choose from, narrowed by what is typed.
 
 use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
+use stratum_protocol::Choice;
 use unicode_width::UnicodeWidthStr;
 
 use super::style::{ACCENT, DIM, PLAIN};
@@ -8,15 +9,8 @@ use super::text::{self, Row};
 
 const SHOWN: usize = 8;
 
-#[derive(Clone)]
-pub struct Choice {
-    pub value: String,
-    pub label: String,
-    pub detail: String,
-}
-
 #[derive(Default)]
-pub struct Menu {
+pub struct Picker {
     choices: Vec<Choice>,
     query: String,
     /// Indexes of `choices`, the best first.
@@ -24,15 +18,13 @@ pub struct Menu {
     selected: usize,
 }
 
-impl Choice {
-    pub fn new(value: &str, detail: &str) -> Self {
-        Self { value: value.into(), label: value.into(), detail: detail.into() }
-    }
-}
-
-impl Menu {
+impl Picker {
     pub fn new(choices: Vec<Choice>) -> Self {
         Self { matches: (0..choices.len()).collect(), choices, ..Self::default() }
+    }
+
+    pub fn len(&self) -> usize {
+        self.choices.len()
     }
 
     pub fn narrow(&mut self, query: &str) {

@@ -8,7 +8,7 @@ use super::editor::Editor;
 use super::screen::Frame;
 use super::style::{ACCENT, BOLD, CAUTION, DIM, GOOD, PLAIN};
 use super::text::{self, Row};
-use crate::agent::Review;
+use stratum_protocol::Review;
 
 /// Of the live checklist, around the step in hand.
 const LIVE_STEPS: usize = 6;

@@ -3,9 +3,9 @@
 use stratum_protocol::plan::Plan;
 
 use super::style::{ACCENT, BAD, CAUTION, DIM, GOOD, PLAIN};
-use super::text::{self, Row, amount};
-use crate::agent::Status;
-use stratum_hub::bus::{Condition, Kind, ServerInfo};
+use super::text::{self, Row};
+use stratum_kit::text::amount;
+use stratum_protocol::{Condition, Mode, ServerInfo, ServerKind, Status};
 
 const SEPARATOR: &str = " · ";
 /// The name of the model gives way down to this, and then the spending is left out.
@@ -20,16 +20,6 @@ pub enum Health {
     Down,
 }
 
-/// What happens to a call that needs consent.
-#[derive(Clone, Copy, Default, PartialEq)]
-pub enum Mode {
-    #[default]
-    Ask,
-    Allow,
-    Deny,
-    ReadOnly,
-}
-
 #[derive(Default)]
 pub struct Bar {
     pub status: Status,
@@ -40,10 +30,6 @@ pub struct Bar {
 }
 
 impl Bar {
-    pub fn percent(&self) -> usize {
-        self.status.context_tokens * 100 / self.status.context_window.max(1)
-    }
-
     pub fn row(&self, width: usize) -> Row {
         let Status { provider, model, context_window, usage, .. } = &self.status;
         // Each has a shape of its own, for a screen with no colour.
@@ -53,7 +39,7 @@ impl Bar {
             Health::Retrying => ("◐ ", CAUTION),
             Health::Down => ("✗ ", BAD),
         };
-        let context = match self.percent() {
+        let context = match self.status.percent() {
             85.. => BAD,
             60.. => CAUTION,
             _ => DIM,
@@ -72,7 +58,7 @@ impl Bar {
             let pieces = [
                 self.mcp(),
                 Some(text::row([(
-                    &format!("{}% of {}", self.percent(), amount(*context_window)),
+                    &format!("{}% of {}", self.status.percent(), amount(*context_window)),
                     context,
                 )])),
                 (with_spending && usage.total_tokens > 0).then(|| text::row([(&spent, DIM)])),
@@ -94,7 +80,7 @@ impl Bar {
     }
 
     fn mcp(&self) -> Option<Row> {
-        let external = || self.servers.iter().filter(|server| server.kind != Kind::Builtin);
+        let external = || self.servers.iter().filter(|server| server.kind != ServerKind::Builtin);
         let [starting, down] =
             [&[Condition::Installing, Condition::Starting][..], &[Condition::Down]]
                 .map(|states| external().filter(|server| states.contains(&server.state)).count());

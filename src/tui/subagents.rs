@@ -1,21 +1,19 @@
-//! Subagents: the live tree, and their transcripts.
+//! The live tree of subagents.
 
 use std::time::{Duration, Instant};
 
 use indexmap::IndexMap;
-use stratum_kit::text::{count, ellipsis};
-use stratum_protocol::subagent::{State, Subagent, Transcripts};
+use stratum_kit::text::{amount, count, ellipsis};
+use stratum_protocol::subagent::{State, Subagent};
 
-use super::menu::Choice;
 use super::style::{ACCENT, BOLD, DIM, PLAIN};
-use super::text::{self, Row, amount};
+use super::text::{self, Row};
 use super::tool;
-use crate::agent::Event;
 use crate::term;
+use stratum_protocol::Event;
 
 #[derive(Default)]
 pub struct Subagents {
-    pub transcripts: Transcripts,
     /// Those that have not ended, by name.
     branches: IndexMap<String, Branch>,
 }
@@ -30,7 +28,6 @@ struct Branch {
 
 impl Subagents {
     pub fn update(&mut self, subagent: Subagent) {
-        self.transcripts.update(subagent.clone());
         if subagent.state.is_over() {
             self.branches.shift_remove(&subagent.name);
             return;
@@ -95,15 +92,6 @@ impl Subagents {
             );
         }
         if self.are_working() { rows } else { Vec::new() }
-    }
-
-    /// The latest first.
-    pub fn choices(&self) -> Vec<Choice> {
-        let all = self.transcripts.0.iter().rev().map(|transcript| &transcript.subagent);
-        all.map(|Subagent { name, state, task, .. }| {
-            Choice::new(name, &format!("{state} · {}", ellipsis(task, 200)))
-        })
-        .collect()
     }
 }
 

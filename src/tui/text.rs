@@ -103,13 +103,3 @@ pub fn hanging(mark: (&str, Style), text: &str, style: Style, width: usize) -> V
 pub fn pad(text: &str, width: usize) -> String {
     format!("{text}{}", " ".repeat(width.saturating_sub(text.width())))
 }
-
-/// `950`, `8.2k`, `131k`, `1.3M`.
-pub fn amount(count: usize) -> String {
-    match count {
-        ..1000 => count.to_string(),
-        1000..100_000 => format!("{:.1}k", count as f64 / 1e3),
-        100_000..1_000_000 => format!("{}k", count / 1000),
-        _ => format!("{:.1}M", count as f64 / 1e6),
-    }
-}

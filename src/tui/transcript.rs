@@ -173,7 +173,7 @@ impl Transcript {
     pub fn replay(&mut self, messages: &[Message]) {
         for message in messages {
             match message {
-                Message::User { content } => self.user(content),
+                Message::User { content } => self.user(&content.text()),
                 Message::Assistant { content, calls, .. } => {
                     self.write(content);
                     self.end_reply();
@@ -192,7 +192,7 @@ impl Transcript {
                     }));
                 }
                 Message::Tool { id, content, failed, .. } => {
-                    self.end_tool(id, content, *failed, None)
+                    self.end_tool(id, &content.text(), *failed, None)
                 }
                 Message::Note { content } if content.starts_with('[') => {
                     self.note(content.lines().next().unwrap_or_default());

@@ -62,14 +62,14 @@ fn a_damaged_record_costs_that_record() {
     talk(&world, "first");
     let mut lines: Vec<String> =
         std::fs::read_to_string(world.session_file()).unwrap().lines().map(String::from).collect();
-    lines[2] = "\0".repeat(64);
+    lines[3] = "\0".repeat(64);
     std::fs::write(world.session_file(), lines.join("\n") + "\n{\"role\":\"assi").unwrap();
 
     world
         .stratum(&["run", "--continue", "second"])
         .ok()
-        .tells(":3: a damaged record")
-        .tells(":6: a damaged record");
+        .tells(":4: a damaged record")
+        .tells(":7: a damaged record");
     world.stratum(&["run", "--continue", "third"]).ok();
     let said = model.said_by("user");
     assert!(said[0].starts_with("first\n\n") && said[0].ends_with("was lost]\nresult"), "{said:?}");
@@ -84,7 +84,7 @@ fn one_bad_file_never_breaks_the_list() {
     for (name, content) in [
         ("empty.jsonl", ""),
         ("torn.json", "{\"id\":"),
-        ("future.jsonl", "{\"type\":\"session\",\"version\":2}"),
+        ("future.jsonl", "{\"type\":\"session\",\"version\":3}"),
     ] {
         std::fs::write(world.state("sessions").join(name), content).unwrap();
     }
@@ -114,5 +114,5 @@ fn a_full_disk_is_reported_and_destroys_nothing() {
     assert_eq!(world.read("file"), "precious");
 
     assert_eq!(world.stratum(&["run", "--continue", "third"]).ok().err, "No files changed.\n");
-    assert_eq!(model.said_by("user"), ["first", "second", "third"]);
+    assert_eq!(model.said_by("user"), ["first", "second\n\nthird"]);
 }

@@ -38,7 +38,7 @@ fn nothing_changes_while_exploring_or_read_only_whoever_asks() {
         let request = model.last();
         let offered = ["exec", "write_file", "present_plan", "update_plan"]
             .map(|name| tool_names(&request).contains(&name));
-        assert_eq!(offered, [true, false, flag == "--plan", false]);
+        assert_eq!(offered, [true, flag == "--plan", true, true]);
     }
 }
 

@@ -85,9 +85,12 @@ fn a_profile_gives_the_prompt_the_tools_and_the_model() {
         world.profile("reviewer", "mode: subagent\nallowedTools: [grep, \"mcp__docs__*\"]\nprovider: desk\nmodel: demo:7b");
         world.stratum(arguments).answers("over");
         let request = desk.last();
+        // A session can make a plan, whatever its profile. A subagent cannot.
+        let plans =
+            if arguments.contains(&"--agent") { &["present_plan", "update_plan"][..] } else { &[] };
         assert_eq!(
             (tool_names(&request), &request["model"]),
-            (vec!["grep", "mcp__docs__t"], &json!("demo:7b"))
+            ([&["grep"], plans, &["mcp__docs__t"]].concat(), &json!("demo:7b"))
         );
         assert!(contents(&request, "system")[0].ends_with("Be reviewer."));
         assert_has(&contents(&request, "tool")[0], "your profile does not allow");

@@ -109,9 +109,13 @@ fn stored_sessions_of_either_program_list_and_resume() {
         world.write(&stored, data(name));
         assert_eq!(titles(&world, &["list"]), json!(["find the docs"]));
         for request in ["two", "three"] {
-            assert_eq!(
-                world.stratum(&["run", "--resume", "sess_2026", request]).ok().err,
-                "No files changed.\n"
+            assert_lacks(
+                world
+                    .stratum(&["run", "--resume", "sess_2026", request])
+                    .ok()
+                    .tells("no longer exists")
+                    .err,
+                "warning",
             );
         }
         assert_eq!(model.said_by("user"), ["find the docs", "two", "three"]);

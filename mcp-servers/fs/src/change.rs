@@ -4,11 +4,11 @@ use anyhow::{Result, bail, ensure};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use similar::TextDiff;
-use stratum_kit::{Caller, HIDDEN, lookalike, text};
+use stratum_kit::{Caller, HIDDEN, Stamp, lookalike, text};
 
 use crate::document::{DIFF_TIME, Document};
 use crate::place::{Place, Remote};
-use crate::seen::{self, Content, Extent, MAX_EDIT_BYTES, Seen, Stamp};
+use crate::seen::{self, Content, Extent, MAX_EDIT_BYTES, Seen};
 use crate::{matching, placeholder};
 
 #[derive(Deserialize, JsonSchema)]

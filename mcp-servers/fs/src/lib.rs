@@ -20,7 +20,9 @@ use rmcp::handler::server::wrapper::Parameters;
 use rmcp::model::Tool;
 use rmcp::{tool, tool_router};
 use stratum_kit::host::Hosts;
-use stratum_kit::{Builtin, Call, CommandTimes, Declaration, Redactor, ToolResult, add_argument};
+use stratum_kit::{
+    Builtin, Call, CommandTimes, Declaration, ReadStamps, Redactor, ToolResult, add_argument,
+};
 
 use crate::seen::Seen;
 
@@ -110,8 +112,13 @@ impl Fs {
 }
 
 impl Fs {
-    pub fn new(hosts: Hosts, redactor: Redactor, commands: CommandTimes) -> Self {
-        Self { hosts, redactor, seen: Arc::new(Seen::new(commands)) }
+    pub fn new(
+        hosts: Hosts,
+        redactor: Redactor,
+        commands: CommandTimes,
+        stamps: ReadStamps,
+    ) -> Self {
+        Self { hosts, redactor, seen: Arc::new(Seen::new(commands, stamps)) }
     }
 
     /// Results from this machine would pass for the host's.

@@ -5,9 +5,9 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use anyhow::Result;
-use stratum_kit::Caller;
 use stratum_kit::files::{self, Access};
 use stratum_kit::host::{Host, Kind, PREFIX, Stat};
+use stratum_kit::{Caller, FileKey};
 use tokio::runtime::Handle;
 use tokio_util::io::SyncIoBridge;
 
@@ -45,10 +45,12 @@ impl Place {
     }
 
     /// The alias of its host, and its real path.
-    pub fn key(&self) -> (Option<String>, PathBuf) {
+    pub fn key(&self) -> FileKey {
         match &self.location {
-            Location::Here(path) => (None, path.clone()),
-            Location::There(host, path) => (Some(host.alias().into()), path.into()),
+            Location::Here(path) => FileKey { host: None, path: path.to_string_lossy().into() },
+            Location::There(host, path) => {
+                FileKey { host: Some(host.alias().into()), path: path.clone() }
+            }
         }
     }
 

@@ -1,15 +1,13 @@
 //! Remembers each file as a conversation last saw it, so that nobody else's change is overwritten.
 
 use std::collections::HashMap;
-use std::hash::{DefaultHasher, Hash, Hasher};
 use std::io::Read;
-use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 use std::time::SystemTime;
 
 use anyhow::{Result, bail, ensure};
 use stratum_kit::host::{Kind, Stat};
-use stratum_kit::{Caller, CommandTimes, lock};
+use stratum_kit::{Caller, CommandTimes, FileKey, ReadStamps, Stamp, lock};
 use tokio::sync::OwnedMutexGuard;
 
 use crate::place::Place;
@@ -40,23 +38,17 @@ impl Content {
     }
 
     pub fn stamp(&self) -> Stamp {
-        let mut hasher = DefaultHasher::new();
         match self {
-            Self::Absent => {}
-            Self::Bytes(bytes) => bytes.hash(&mut hasher),
-            Self::TooLarge { len, modified } => (len, modified).hash(&mut hasher),
+            Self::Absent => Stamp::default(),
+            Self::Bytes(bytes) => Stamp { bytes: bytes.len() as u64, crc: crc32fast::hash(bytes) },
+            Self::TooLarge { len, modified } => {
+                let nanos =
+                    modified.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default().as_nanos();
+                Stamp { bytes: *len, crc: crc32fast::hash(&nanos.to_le_bytes()) }
+            }
         }
-        Stamp(hasher.finish())
     }
 }
-
-#[derive(Clone, Copy, PartialEq)]
-pub struct Stamp(u64);
-
-/// A conversation, and one of its subagents if it is one.
-type Reader = (String, Option<String>);
-
-type File = (Option<String>, PathBuf);
 
 /// How much of a file a change replaces.
 #[derive(Clone, Copy, PartialEq)]
@@ -68,26 +60,26 @@ pub enum Extent {
 #[derive(Default)]
 pub struct Seen {
     commands: CommandTimes,
-    stamps: Mutex<HashMap<(Reader, File), Stamp>>,
+    stamps: ReadStamps,
     /// The files that a subagent was the last to write, with its name.
-    authors: Mutex<HashMap<File, String>>,
+    authors: Mutex<HashMap<FileKey, String>>,
     /// Each file as a tool last wrote it, for whichever caller.
-    written: Mutex<HashMap<File, Stamp>>,
+    written: Mutex<HashMap<FileKey, Stamp>>,
     /// By host, so that a slow one holds up no other.
     changing: Mutex<HashMap<Option<String>, Arc<tokio::sync::Mutex<()>>>>,
 }
 
 impl Seen {
-    pub fn new(commands: CommandTimes) -> Self {
-        Self { commands, ..Self::default() }
+    pub fn new(commands: CommandTimes, stamps: ReadStamps) -> Self {
+        Self { commands, stamps, ..Self::default() }
     }
 
     pub fn has_read(&self, caller: &Caller, place: &Place) -> bool {
-        lock(&self.stamps).contains_key(&key(caller, place))
+        self.stamps.get(caller, place.key()).is_some()
     }
 
     pub fn remember(&self, caller: &Caller, place: &Place, stamp: Stamp) {
-        lock(&self.stamps).insert(key(caller, place), stamp);
+        self.stamps.set(caller, place.key(), stamp);
     }
 
     pub fn wrote(&self, caller: &Caller, place: &Place, stamp: Stamp) {
@@ -106,10 +98,10 @@ impl Seen {
         place: &Place,
         extent: Extent,
     ) -> Result<(Content, OwnedMutexGuard<()>)> {
-        let turn = Arc::clone(lock(&self.changing).entry(place.key().0).or_default());
+        let turn = Arc::clone(lock(&self.changing).entry(place.key().host).or_default());
         let guard = turn.blocking_lock_owned();
         let content = Content::load(place)?;
-        let known = lock(&self.stamps).get(&key(caller, place)).copied();
+        let known = self.stamps.get(caller, place.key());
         let author = lock(&self.authors).get(&place.key()).cloned();
         match (known, author) {
             // Writing where a file has been deleted loses nothing.
@@ -138,15 +130,11 @@ impl Seen {
         if lock(&self.written).get(&place.key()) == Some(&content.stamp()) {
             return Ok(false);
         }
-        let host = place.key().0;
+        let host = place.key().host;
         Ok(place
             .stat()?
             .is_some_and(|stat| self.commands.was_running(caller, host.as_deref(), stat.modified)))
     }
-}
-
-fn key(caller: &Caller, place: &Place) -> (Reader, File) {
-    ((caller.session.clone(), caller.subagent.clone()), place.key())
 }
 
 pub fn ensure_same(known: Stamp, now: Stamp, place: &Place) -> Result<()> {

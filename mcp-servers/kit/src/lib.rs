@@ -10,6 +10,7 @@ pub mod host;
 pub mod lookalike;
 pub mod net;
 mod process;
+mod read_stamps;
 mod redact;
 mod server;
 pub mod text;
@@ -20,6 +21,7 @@ pub use clip::Clip;
 pub use command_times::CommandTimes;
 pub use declaration::{Brief, Declaration, Role};
 pub use process::{Exit, MARK_VARIABLE, Process, ProcessTree};
+pub use read_stamps::{FileKey, ReadStamps, Stamp};
 pub use redact::{HIDDEN, MASK, Redactor, is_private_key};
 pub use server::{Builtin, Server, ToolError, ToolResult, add_argument};
 

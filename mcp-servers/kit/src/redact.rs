@@ -1,11 +1,14 @@
 //! Masks secrets: generously in what is stored, and precisely in what a model will work on.
 
 use std::borrow::Cow;
-use std::sync::{Arc, LazyLock};
+use std::collections::BTreeSet;
+use std::sync::{Arc, LazyLock, Mutex};
 
 use bstr::ByteSlice;
 use regex::bytes::{Captures, Regex};
 use serde_json::Value;
+
+use crate::lock;
 
 pub const MASK: &str = "[redacted]";
 /// In a tool's result. No ordinary file has it, so a write that does can be refused.
@@ -56,9 +59,10 @@ static KEY_PARTS: LazyLock<Option<Regex>> = LazyLock::new(|| {
     .ok()
 });
 
+/// Its clones share its secrets, so all of them mask one that is learnt later.
 #[derive(Clone, Debug, Default)]
 pub struct Redactor {
-    secrets: Arc<[String]>,
+    secrets: Arc<Mutex<Arc<[String]>>>,
 }
 
 impl Redactor {
@@ -72,16 +76,26 @@ impl Redactor {
             .collect();
         // One secret may hold another.
         secrets.sort_by_key(|secret| std::cmp::Reverse(secret.len()));
-        Self { secrets: secrets.into() }
+        Self { secrets: Arc::new(Mutex::new(secrets.into())) }
+    }
+
+    /// Also masks the secrets of `other` from now on. None is forgotten, since an old key may still work.
+    pub fn learn(&self, other: &Self) {
+        let all: BTreeSet<_> = self.known().iter().chain(other.known().iter()).cloned().collect();
+        *lock(&self.secrets) = Self::new(all).known();
+    }
+
+    fn known(&self) -> Arc<[String]> {
+        Arc::clone(&lock(&self.secrets))
     }
 
     pub fn knows(&self, secret: &str) -> bool {
-        self.secrets.iter().any(|known| known == secret)
+        self.known().iter().any(|known| known == secret)
     }
 
     /// Masks only the secrets that were given, so nothing else in `text` changes.
     pub fn mask_known(&self, text: &str) -> String {
-        self.secrets.iter().fold(text.to_owned(), |text, secret| text.replace(secret, MASK))
+        self.known().iter().fold(text.to_owned(), |text, secret| text.replace(secret, MASK))
     }
 
     pub fn mask(&self, text: &str) -> String {
@@ -109,7 +123,7 @@ impl Redactor {
     /// For a stream that is cut between words. `key_left` carries an open private key to the next piece.
     pub fn hide_piece<'a>(&self, bytes: &'a [u8], key_left: &mut usize) -> Cow<'a, [u8]> {
         let known =
-            self.secrets.iter().fold(Cow::from(bytes), |bytes, secret| match bytes.find(secret) {
+            self.known().iter().fold(Cow::from(bytes), |bytes, secret| match bytes.find(secret) {
                 Some(_) => bytes.replace(secret, HIDDEN).into(),
                 None => bytes,
             });

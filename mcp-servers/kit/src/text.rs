@@ -20,6 +20,11 @@ pub fn ellipsis(text: &str, chars: usize) -> Cow<'_, str> {
     }
 }
 
+/// The start of `text`, with single spaces for all white space.
+pub fn one_line(text: &str, chars: usize) -> String {
+    ellipsis(&text.split_whitespace().take(chars).collect::<Vec<_>>().join(" "), chars).into()
+}
+
 /// `text` as a Markdown code block, whatever fences it holds.
 pub fn fenced(text: &str) -> String {
     let longest = text.split(|char| char != '`').map(str::len).max().unwrap_or(0);
@@ -30,6 +35,16 @@ pub fn fenced(text: &str) -> String {
 /// "1 line", "2 lines".
 pub fn count(n: usize, noun: &str) -> String {
     format!("{n} {noun}{}", if n == 1 { "" } else { "s" })
+}
+
+/// `950`, `8.2k`, `131k`, `1.3M`.
+pub fn amount(count: usize) -> String {
+    match count {
+        ..1000 => count.to_string(),
+        1000..100_000 => format!("{:.1}k", count as f64 / 1e3),
+        100_000..1_000_000 => format!("{}k", count / 1000),
+        _ => format!("{:.1}M", count as f64 / 1e6),
+    }
 }
 
 #[cfg(test)]

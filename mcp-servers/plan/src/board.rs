@@ -45,6 +45,11 @@ impl Board {
         self.set(Plan { stage, ..self.plan() });
     }
 
+    /// For a plan that is saved already.
+    pub fn restore(&self, plan: Plan) {
+        *lock(&self.plan) = plan;
+    }
+
     /// Drops the earlier plan.
     pub fn begin(&self) {
         self.set(Plan { stage: Stage::Exploring, ..Plan::default() });

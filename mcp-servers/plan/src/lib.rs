@@ -39,7 +39,7 @@ impl Builtin for Plans {
 
 #[tool_router]
 impl Plans {
-    /// Give the user your plan, for approval.
+    /// Only in plan mode: give the user your plan.
     #[tool(meta = Declaration::role(Role::ProposesPlan).into_meta())]
     async fn present_plan(
         &self,
@@ -50,7 +50,7 @@ impl Plans {
         Ok("The plan goes to the user.".into())
     }
 
-    /// Mark a step of the plan when you begin it and when it is over.
+    /// Mark a step of an approved plan.
     #[tool(meta = Declaration::role(Role::TracksPlan).into_meta())]
     async fn update_plan(
         &self,

@@ -1,5 +1,6 @@
 //! Reads the TypeScript Stratum's sessions: one JSON object with OpenAI-style messages.
 
+use std::borrow::Cow;
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
@@ -7,8 +8,9 @@ use serde::Deserialize;
 use serde_json::Value;
 use stratum_protocol::message::{Message, ToolCall};
 
-use crate::record::Header;
-use crate::session::{Session, Summary};
+use crate::record::{Header, Line, Record};
+use crate::replay::Replay;
+use crate::session::Summary;
 
 pub const EXTENSION: &str = "json";
 
@@ -16,7 +18,7 @@ pub fn is_legacy(path: &Path) -> bool {
     path.extension().is_some_and(|extension| extension == EXTENSION)
 }
 
-pub fn read(path: &Path) -> Result<Session> {
+pub fn read(path: &Path) -> Result<Replay> {
     let file: Value =
         serde_json::from_str(fs_err::read_to_string(path)?.trim_start_matches('\u{FEFF}'))
             .with_context(|| format!("{} is damaged", path.display()))?;
@@ -37,24 +39,27 @@ pub fn read(path: &Path) -> Result<Session> {
         project: text("project").into(),
         provider: text("provider"),
         model: text("model"),
+        forked_from: None,
     };
-    let mut session = Session {
+    let at = header.created_at;
+    let mut replay = Replay {
         summary: Summary { header, updated_at: time("updatedAt"), title: String::new() },
-        ..Session::default()
+        ..Replay::default()
     };
     // The first system message is that program's prompt.
     for (entry, number) in
         messages.iter().zip(1..).filter(|(entry, number)| *number > 1 || entry["role"] != "system")
     {
         match message(entry) {
-            Some(message) => session.transcript.push(message),
-            None => session
+            Some(message) => {
+                replay.add(Line { record: Record::Message { message: Cow::Owned(message) }, at })
+            }
+            None => replay
                 .warnings
                 .push(format!("{}: message {number} is damaged and was skipped.", path.display())),
         }
     }
-    session.history = session.transcript.clone();
-    Ok(session)
+    Ok(replay)
 }
 
 fn message(entry: &Value) -> Option<Message> {
@@ -73,7 +78,7 @@ fn message(entry: &Value) -> Option<Message> {
         ..ToolCall::default()
     };
     Some(match entry["role"].as_str()? {
-        "user" => Message::User { content },
+        "user" => Message::user(content),
         "system" => Message::Note { content },
         "assistant" => Message::Assistant {
             content,
@@ -83,7 +88,7 @@ fn message(entry: &Value) -> Option<Message> {
         "tool" => Message::Tool {
             id: text(&entry["tool_call_id"]),
             name: text(&entry["name"]),
-            content,
+            content: content.into(),
             failed: false,
         },
         _ => return None,

@@ -1,6 +1,7 @@
 //! The folder of sessions.
 
 use std::collections::HashSet;
+use std::fs::File;
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 
@@ -9,8 +10,9 @@ use stratum_kit::Redactor;
 
 use crate::legacy;
 use crate::recent::Recent;
-use crate::record::Header;
-use crate::session::{Extent, Session, Summary};
+use crate::record::{Header, VERSION};
+use crate::replay::{Extent, Replay};
+use crate::session::{Session, Summary};
 use crate::writer::{self, Writer};
 
 const EXTENSION: &str = "jsonl";
@@ -35,28 +37,55 @@ impl Store {
         }
     }
 
-    /// Its file appears with its first message.
-    pub fn create(&self, header: Header) -> io::Result<Writer> {
-        let mut writer = self.writer(&header.id);
-        writer.begin(header, &[])?;
-        Ok(writer)
+    /// Its file appears with its first record. Without `save` it stays in memory.
+    pub fn create(&self, header: Header, save: bool) -> Result<(Session, Writer)> {
+        let mut replay = Replay::default();
+        replay.summary.header = header;
+        self.write_out(replay, save)
     }
 
     /// A TypeScript session goes on in a file of ours beside it.
-    pub fn resume(&self, id: &str) -> Result<(Session, Writer)> {
-        let (source, mut writer) = (self.path(id), self.writer(id));
-        // A file that cannot be read must not get an empty twin.
-        Session::read(&source, Extent::Summary)?;
-        let is_empty = writer.open()?;
-        let session = Session::read(&self.path(id), Extent::Whole)?;
-        if is_empty {
-            writer.begin(session.summary.header.clone(), &session.transcript)?;
+    pub fn resume(&self, id: &str, save: bool) -> Result<(Session, Writer)> {
+        if !save {
+            return self.write_out(Replay::of_file(&self.path(id), Extent::Whole)?, false);
         }
-        Ok((session, writer))
+        // A file that cannot be read must not get an empty twin.
+        Replay::of_file(&self.path(id), Extent::Summary)?;
+        let mut writer = self.writer(id, true);
+        let is_empty = writer.open()?;
+        let replay = Replay::of_file(&self.path(id), Extent::Whole)?;
+        if is_empty {
+            writer.begin(&replay.summary.header, &replay.lines)?;
+        } else if replay.version < VERSION {
+            writer.begin(&replay.summary.header, &[])?;
+        }
+        Ok((replay.into(), writer))
+    }
+
+    /// Saves a copy of a session, which may be in use. Returns the copy's id, and a warning for each damaged record.
+    pub fn fork(&self, id: &str) -> Result<(String, Vec<String>)> {
+        let mut replay = Replay::of_file(&self.path(id), Extent::Whole)?;
+        let Header { project, provider, model, .. } = replay.summary.header;
+        replay.summary.header =
+            Header { forked_from: Some(id.into()), ..Header::new(project, provider, model) };
+        let (copy, mut writer) = self.write_out(replay, true)?;
+        writer.flush()?.as_ref().map_or(Ok(()), File::sync_data)?;
+        Ok((copy.summary.header.id, copy.warnings))
+    }
+
+    fn write_out(&self, mut replay: Replay, save: bool) -> Result<(Session, Writer)> {
+        let mut writer = self.writer(&replay.summary.header.id, save);
+        writer.begin(&replay.summary.header, &replay.lines)?;
+        replay.rewound.clear();
+        Ok((replay.into(), writer))
     }
 
     pub fn load(&self, id: &str) -> Result<Session> {
-        Session::read(&self.path(id), Extent::Whole)
+        Replay::of_file(&self.path(id), Extent::Whole).map(Session::from)
+    }
+
+    pub fn summary(&self, id: &str) -> Result<Summary> {
+        Ok(Replay::of_file(&self.path(id), Extent::Summary)?.summary)
     }
 
     /// Newest first. The folder is only scanned if the most recent ones are not enough.
@@ -70,24 +99,11 @@ impl Store {
         let mut seen = HashSet::new();
         let ids = self.recent.ids().into_iter().map(Ok).chain(scanned);
         ids.filter(move |id| id.as_ref().map_or(true, |id| seen.insert(id.clone())))
-            .map(|id| Ok(Session::read(&self.path(&id?), Extent::Summary)?.summary))
+            .map(|id| self.summary(&id?))
     }
 
-    /// The TypeScript program recorded the working directory, which may be below the project.
     pub fn in_project(&self, project: &Path) -> impl Iterator<Item = Summary> {
-        let is_own = move |recorded: &Path| {
-            let is_nested_project = || {
-                recorded
-                    .ancestors()
-                    .take_while(|dir| *dir != project)
-                    .any(|dir| dir.join(".git").exists())
-            };
-            recorded == project
-                || recorded.starts_with(project)
-                    && project.join(".git").exists()
-                    && !is_nested_project()
-        };
-        self.summaries().flatten().filter(move |summary| is_own(&summary.header.project))
+        self.summaries().flatten().filter(move |summary| summary.header.belongs_to(project))
     }
 
     /// The one id that starts with `prefix`, with or without its `sess_`.
@@ -145,8 +161,8 @@ impl Store {
         self.dir.join(format!("{id}.{extension}"))
     }
 
-    fn writer(&self, id: &str) -> Writer {
-        Writer::new(id, self.file(id, EXTENSION), self.recent.clone(), self.redactor.clone())
+    fn writer(&self, id: &str, save: bool) -> Writer {
+        Writer::new(id, self.file(id, EXTENSION), self.recent.clone(), self.redactor.clone(), save)
     }
 
     fn scan(&self) -> io::Result<Vec<String>> {

@@ -1,18 +1,16 @@
 //! Appends to one session. It holds the file's lock, so a session has one writer at a time.
 
-use std::borrow::Cow;
 use std::fs::{File, TryLockError};
-use std::io::{self, Read, Seek, SeekFrom, Write};
+use std::io::{self, BufReader, Read, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
 
 use jiff::Timestamp;
 use stratum_kit::{Redactor, files};
-use stratum_protocol::message::Message;
-use stratum_protocol::plan::Plan;
-use stratum_protocol::subagent::Subagent;
 
+use crate::Session;
 use crate::recent::Recent;
-use crate::record::{Header, Record, VERSION};
+use crate::record::{Header, Line, Record, VERSION};
+use crate::replay::{Extent, Replay};
 
 pub struct Writer {
     id: String,
@@ -23,11 +21,37 @@ pub struct Writer {
     file: Option<File>,
     /// Whole lines. After a failed write they wait here for the next one.
     unsaved: Vec<u8>,
+    /// Otherwise every line stays in `unsaved`.
+    is_saved: bool,
+}
+
+/// The session as it was at one moment, to be read on another thread.
+pub struct Reader {
+    path: PathBuf,
+    saved_bytes: u64,
+    unsaved: Vec<u8>,
+}
+
+impl Reader {
+    pub fn read(self) -> anyhow::Result<Session> {
+        let saved: Box<dyn Read> = match self.saved_bytes {
+            0 => Box::new(io::empty()),
+            bytes => Box::new(fs_err::File::open(&self.path)?.take(bytes)),
+        };
+        let bytes = BufReader::new(saved.chain(&self.unsaved[..]));
+        Replay::parse(bytes, &self.path, Extent::Whole).map(Session::from)
+    }
 }
 
 impl Writer {
-    pub(crate) fn new(id: &str, path: PathBuf, recent: Recent, redactor: Redactor) -> Self {
-        Self { id: id.into(), path, recent, redactor, file: None, unsaved: Vec::new() }
+    pub(crate) fn new(
+        id: &str,
+        path: PathBuf,
+        recent: Recent,
+        redactor: Redactor,
+        is_saved: bool,
+    ) -> Self {
+        Self { id: id.into(), path, recent, redactor, file: None, unsaved: Vec::new(), is_saved }
     }
 
     /// Takes the lock. Returns whether the file is empty.
@@ -46,56 +70,42 @@ impl Writer {
         Ok(is_empty)
     }
 
-    /// Saved with the first message.
-    pub(crate) fn begin(&mut self, header: Header, messages: &[Message]) -> io::Result<()> {
-        let at = header.created_at;
-        self.queue(&Record::Session { version: VERSION, header })?;
-        messages.iter().try_for_each(|message| {
-            self.queue(&Record::Message { at, message: Cow::Borrowed(message) })
-        })
+    /// Saved with the next record.
+    pub(crate) fn begin(&mut self, header: &Header, lines: &[Line]) -> io::Result<()> {
+        let record = Record::Session { version: VERSION, header: header.clone() };
+        self.queue(&Line { record, at: Timestamp::now() })?;
+        lines.iter().try_for_each(|line| self.queue(line))
     }
 
-    pub fn message(&mut self, message: &Message) -> io::Result<()> {
-        self.append(&Record::Message { at: Timestamp::now(), message: Cow::Borrowed(message) })
-    }
-
-    pub fn compaction(&mut self, history: &[Message]) -> io::Result<()> {
-        self.append(&Record::Compaction { at: Timestamp::now(), history: Cow::Borrowed(history) })
-    }
-
-    pub fn plan(&mut self, plan: &Plan) -> io::Result<()> {
-        self.append(&Record::Plan { at: Timestamp::now(), plan: Cow::Borrowed(plan) })
-    }
-
-    pub fn subagent(&mut self, subagent: &Subagent) -> io::Result<()> {
-        self.append(&Record::Subagent { at: Timestamp::now(), subagent: Cow::Borrowed(subagent) })
-    }
-
-    pub fn subagent_message(&mut self, name: &str, message: &Message) -> io::Result<()> {
-        let (name, message) = (name.into(), Cow::Borrowed(message));
-        self.append(&Record::SubagentMessage { at: Timestamp::now(), name, message })
-    }
-
-    /// Makes a finished turn safe from a power cut too. Each record is already safe from a crash.
-    pub fn end_turn(&mut self) -> io::Result<()> {
-        self.recent.note(&self.id, || ());
-        self.save()?;
-        self.file.as_ref().map_or(Ok(()), File::sync_data)
-    }
-
-    fn append(&mut self, record: &Record) -> io::Result<()> {
-        self.queue(record)?;
+    /// Once it returns, the record is safe from a crash.
+    pub fn append(&mut self, record: Record) -> io::Result<()> {
+        self.queue(&Line { record, at: Timestamp::now() })?;
         self.save()
     }
 
-    fn queue(&mut self, record: &Record) -> io::Result<()> {
-        self.unsaved.extend(self.redactor.mask_known(&serde_json::to_string(record)?).as_bytes());
+    /// Returns the file. Syncing that makes it safe from a power cut too, and may take long.
+    pub fn flush(&mut self) -> io::Result<Option<File>> {
+        if self.is_saved {
+            self.recent.note(&self.id, || ());
+        }
+        self.save()?;
+        self.file.as_ref().map(File::try_clone).transpose()
+    }
+
+    pub fn reader(&self) -> io::Result<Reader> {
+        let saved_bytes =
+            self.file.as_ref().map(File::metadata).transpose()?.map_or(0, |file| file.len());
+        Ok(Reader { path: self.path.clone(), saved_bytes, unsaved: self.unsaved.clone() })
+    }
+
+    fn queue(&mut self, line: &Line) -> io::Result<()> {
+        self.unsaved.extend(self.redactor.mask_known(&serde_json::to_string(line)?).as_bytes());
         self.unsaved.push(b'\n');
         Ok(())
     }
 
     fn save(&mut self) -> io::Result<()> {
-        if self.file.is_none() {
+        if self.file.is_none() && self.is_saved {
             self.open()?;
         }
         let Some(file) = &mut self.file else { return Ok(()) };

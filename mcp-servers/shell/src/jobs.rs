@@ -56,6 +56,11 @@ impl Jobs {
         })
     }
 
+    pub fn running(&self, session: &str) -> Vec<Arc<Job>> {
+        let is_running = |job: &Arc<Job>| job.session == session && job.ending().is_none();
+        self.all().into_iter().filter(is_running).collect()
+    }
+
     pub async fn stop_all(&self) {
         join_all(self.all().iter().map(|job| job.stop())).await;
     }

@@ -9,11 +9,11 @@ use rmcp::model::{InputResponses, ServerNotification};
 use serde_json::Value;
 use tokio_util::sync::CancellationToken;
 
-use crate::agent::Parent;
 use crate::cli::options::{Consent, Listing};
 use crate::cli::{Exit, asking};
 use crate::term;
-use stratum_hub::bus::{Approver, Asks, Audience, Errand, Form, outcome};
+use stratum_core::Parent;
+use stratum_hub::bus::{Approver, Asks, Audience, Requester, answer_forms, outcome};
 use stratum_hub::config::Config;
 
 const NOBODY_TO_ASK: &str = "There is no terminal to ask on; give --allow-destructive.";
@@ -44,7 +44,7 @@ impl Audience for Terminal {
     }
 
     async fn ask(&self, server: &str, asks: Asks) -> Result<InputResponses, String> {
-        Form::answer_all(server, asks, asking::fill).await
+        answer_forms(server, asks, asking::fill).await
     }
 }
 
@@ -53,12 +53,13 @@ pub async fn run(Args { tool, arguments, listing, consent }: Args, config: Confi
         true => Approver::person(|question| asking::confirm(question).boxed()),
         false => Approver::Nobody { why: NOBODY_TO_ASK },
     });
-    super::with_app(config, consent.scope(), async |app| {
+    super::with_workspace(config, consent.scope(), async |workspace| {
         let caller =
-            Parent::new(&app.workshop, &authority, Arc::new(Terminal)).attend(app.caller("call"));
-        let permit = app.bus.vet(&tool, arguments, caller, &authority).await;
-        let permit = permit.inspect_err(|_| app.bus.failures().for_each(term::warn))?;
-        let result = app.bus.call(permit, Errand::new(&Terminal, &CancellationToken::new())).await;
+            Parent::new(workspace, &authority, Arc::new(Terminal)).attend(workspace.caller("call"));
+        let permit = workspace.bus.vet(&tool, arguments, caller, &authority).await;
+        let permit = permit.inspect_err(|_| workspace.bus.failures().for_each(term::warn))?;
+        let result =
+            workspace.bus.call(permit, Requester::new(&Terminal, &CancellationToken::new())).await;
         term::passing("");
         if listing.json {
             term::json(&result)?

@@ -7,17 +7,19 @@ use stratum_kit::text::ellipsis;
 use crate::cli::Exit;
 use crate::cli::options::Listing;
 use crate::term;
-use stratum_hub::bus::{Condition, Scope, ServerInfo};
+use stratum_hub::bus::{Scope, disabled_server};
 use stratum_hub::config::Config;
 use stratum_hub::config::settings::Startup;
+use stratum_protocol::{Condition, ServerInfo};
 
 pub async fn servers(mut config: Config, listing: &Listing) -> Result<Exit> {
     (config.settings.mcp.startup, config.settings.mcp.auto_install) = (Startup::Eager, false);
-    super::with_app(config, Scope::default(), async |app| {
-        app.bus.catalogue().await;
-        let disabled = app.config.settings.mcp.servers.iter().filter(|server| !server.enabled);
+    super::with_workspace(config, Scope::default(), async |workspace| {
+        workspace.bus.catalogue().await;
+        let disabled =
+            workspace.config.settings.mcp.servers.iter().filter(|server| !server.enabled);
         let servers: Vec<_> =
-            app.bus.servers().into_iter().chain(disabled.map(ServerInfo::disabled)).collect();
+            workspace.bus.servers().into_iter().chain(disabled.map(disabled_server)).collect();
         if listing.json {
             return term::json(&servers).map(|()| Exit::Done);
         }
@@ -48,9 +50,9 @@ pub async fn servers(mut config: Config, listing: &Listing) -> Result<Exit> {
 }
 
 pub async fn tools(config: Config, server: Option<String>, listing: &Listing) -> Result<Exit> {
-    super::with_app(config, server.as_deref().map(Scope::only).unwrap_or_default(), async |app| {
-        let catalogue = app.bus.catalogue().await;
-        let failures = app.bus.failures().inspect(|failure| term::warn(failure)).count();
+    super::with_workspace(config, server.as_deref().map(Scope::only).unwrap_or_default(), async |workspace| {
+        let catalogue = workspace.bus.catalogue().await;
+        let failures = workspace.bus.failures().inspect(|failure| term::warn(failure)).count();
         let entries = catalogue.entries().filter(|entry| !entry.serves_search()).map(|entry| (entry, entry.tool.description.as_deref().unwrap_or_default()));
         if listing.json {
             let tools = entries.map(|(entry, description)| {

@@ -31,10 +31,10 @@ pub async fn run(mut config: Config, name: &str) -> Result<Exit> {
         format!("{name} has no \"url\", and only a server on HTTP takes a login")
     })?;
     config.settings.mcp.startup = Startup::Eager;
-    super::with_app(config, Scope::only(name), async |app| {
+    super::with_workspace(config, Scope::only(name), async |workspace| {
         // The server's refusal says where to log in.
-        app.bus.catalogue().await;
-        app.bus.remove_external().await;
+        workspace.bus.catalogue().await;
+        workspace.bus.remove_external().await;
 
         let port = external.server.oauth.callback_port;
         let listener = TcpListener::bind(("127.0.0.1", port)).await.with_context(|| format!("cannot listen on port {port}"))?;

@@ -13,9 +13,9 @@ use anyhow::{Context, Result, ensure};
 
 use super::Exit;
 use super::options::Listing;
-use crate::app::App;
 use crate::cli::Loader;
 use crate::term::{self, Signals};
+use stratum_core::Workspace;
 use stratum_hub::bus::Scope;
 use stratum_hub::bus::external::{External, Site};
 use stratum_hub::config::Config;
@@ -83,18 +83,18 @@ pub async fn run(command: Command, loader: Loader) -> Result<Exit> {
 }
 
 /// Ends every server afterwards, also after a signal.
-pub async fn with_app(
+pub async fn with_workspace(
     config: Config,
     scope: Scope,
-    work: impl AsyncFnOnce(&App) -> Result<Exit>,
+    work: impl AsyncFnOnce(&Arc<Workspace>) -> Result<Exit>,
 ) -> Result<Exit> {
     let mut signals = Signals::catch()?;
-    let app = App::start(config, scope)?;
+    let workspace = Workspace::start(config, scope)?;
     let exit = tokio::select! {
-        exit = work(&app) => exit,
+        exit = work(&workspace) => exit,
         () = signals.stop() => Ok(Exit::Interrupted),
     };
-    app.close().await;
+    workspace.close().await;
     exit
 }
 

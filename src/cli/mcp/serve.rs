@@ -76,15 +76,10 @@ pub async fn run(args: Args, loader: Loader) -> Result<Exit> {
         tool_search: args.tool_search,
         ..args.consent.scope()
     };
-    super::with_app(config, scope, async |app| {
-        app.warnings().iter().for_each(term::warn);
-        let caller = app.caller(&format!("serve_{}", std::process::id()));
-        let hub = Closing(Hub::new(
-            Arc::clone(&app.bus),
-            Arc::clone(&app.workshop),
-            caller,
-            args.consent.authority(),
-        ));
+    super::with_workspace(config, scope, async |workspace| {
+        workspace.warnings().iter().for_each(term::warn);
+        let caller = workspace.caller(&format!("serve_{}", std::process::id()));
+        let hub = Closing(Hub::new(Arc::clone(workspace), caller, args.consent.authority()));
         let serve = async {
             let Some((listener, guard)) = http else { return hub.0.serve_stdio().await };
             let token = if guard.token.is_some() {
@@ -100,8 +95,8 @@ pub async fn run(args: Args, loader: Loader) -> Result<Exit> {
             http::serve(&hub.0, listener, guard).await
         };
         let report_failures = async {
-            app.bus.catalogue().await;
-            app.bus.failures().for_each(term::warn);
+            workspace.bus.catalogue().await;
+            workspace.bus.failures().for_each(term::warn);
             std::future::pending().await
         };
         tokio::select! {

@@ -5,8 +5,8 @@ use std::num::NonZeroUsize;
 use anyhow::{Context, Result, ensure};
 use serde_json::json;
 
-use crate::provider::{self, Client};
 use crate::term;
+use stratum_agent::provider::{self, Client};
 use stratum_hub::address::Address;
 use stratum_hub::config::settings::Provider;
 use stratum_hub::config::{self, Config, Editor, Key};

@@ -10,8 +10,8 @@ use serde::Serialize;
 use serde_json::json;
 
 use super::options::Listing;
-use crate::provider::{self, Client, Router};
 use crate::term;
+use stratum_agent::provider::{self, Client, Router};
 use stratum_hub::config::settings::Provider;
 use stratum_hub::config::{Config, Editor, Key};
 

@@ -4,7 +4,6 @@ use std::io::IsTerminal;
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
-use stratum_kit::{Caller, Clip};
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, BufReader};
 
 use crate::term;
@@ -13,9 +12,10 @@ use crate::term;
 const SILENCE: Duration = Duration::from_secs(3);
 const MAX_INPUT_BYTES: u64 = 16 << 20;
 
+#[derive(Default)]
 pub struct Task {
-    words: String,
-    piped: String,
+    pub words: String,
+    pub piped: String,
 }
 
 impl Task {
@@ -50,20 +50,5 @@ impl Task {
             piped: encoding_rs::UTF_8.decode(&piped).0.trim_end().into(),
         };
         Ok((!task.words.trim().is_empty() || !task.piped.is_empty()).then_some(task))
-    }
-
-    /// Input that would take over about half of a `window` keeps its ends, and the rest goes to a file.
-    pub fn into_request(self, window: usize, caller: &Caller) -> String {
-        let limit = window * 7 / 4;
-        if self.piped.len() > limit {
-            term::note(
-                "stdin is too long for the context window: the model gets its start and end, and a file with all of it.",
-            );
-        }
-        match (self.words.trim(), Clip::new(limit, &caller.spill_dir).fit(self.piped)) {
-            ("", piped) => piped,
-            (_, piped) if piped.is_empty() => self.words,
-            (words, piped) => format!("{words}\n\n<stdin>\n{piped}\n</stdin>"),
-        }
     }
 }

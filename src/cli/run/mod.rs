@@ -1,20 +1,23 @@
 //! `stratum run`: one turn, for people and for scripts.
 
+mod command;
 mod input;
+mod json;
 mod report;
 
 use anyhow::{Context, Result};
 use clap::ValueEnum;
 use futures::FutureExt;
 use futures::future::{Fuse, FusedFuture};
+use stratum_core::{Handle, Options, Runtime, Subscription};
+use stratum_hub::bus::{Approver, Consent};
+use stratum_protocol::{Event, Input, Op, Opening, Outcome, Stop, Update};
+use tokio::sync::mpsc::UnboundedReceiver;
 
 use super::{Exit, asking, options};
-use crate::agent::{self, Conversation, Event, Job, Op, Outcome, Stop};
-use crate::app::{App, Opening};
 use crate::cli::Loader;
 use crate::term::{self, Signals};
 pub use report::Report;
-use stratum_hub::bus::{Approver, Consent};
 
 const NOBODY_TO_ASK: &str = "It needs the user's consent and there is no terminal to ask on. \
     Do not work around it; tell the user, who can run again with --allow-destructive.";
@@ -24,14 +27,14 @@ const NOBODY_TO_ASK: &str = "It needs the user's consent and there is no termina
     after_help = "Examples:\n  stratum run \"why does the build fail?\"\n  git diff | stratum run \"review this\"\n  stratum run --continue \"now fix it\""
 )]
 pub struct Args {
-    /// What to do. Piped input is attached to it; a `-` waits for that input however long it takes
+    /// What to do, or a /command. Piped input is attached to it; a `-` waits for that input however long it takes
     task: Vec<String>,
     #[arg(long, value_enum, default_value_t, value_name = "FORMAT")]
     output_format: Format,
     /// Explore and propose a plan first. Nothing changes until it is approved
     #[arg(long)]
     plan: bool,
-    /// Approve the plan. Calls that would ask still do
+    /// Approve the plan, or a command's question. Calls that would ask still do
     #[arg(long, short)]
     yes: bool,
     /// Work as this profile; `stratum agents list` shows them
@@ -100,80 +103,100 @@ pub async fn run(args: Args, loader: Loader) -> Result<Exit> {
 
 /// `None` if there is nothing to do.
 async fn attempt(args: &Args, loader: Loader, report: &mut Report) -> Result<Option<Outcome>> {
-    let (config, mut signals) = (loader.load_with_log()?, Signals::catch()?);
-    let app = App::start(config, args.consent.agent_scope())?;
-    app.warnings().iter().for_each(term::warn);
+    let config = loader.load_for(&args.session.opening())?;
+    loader.start_log(&config);
+    let mut signals = Signals::catch()?;
+    let options = Options {
+        cwd: config.places.cwd.clone(),
+        opening: args.session.opening(),
+        fork: args.session.fork,
+        save: !args.session.no_session,
+        model: args.model.choice(),
+        profile: args.agent.clone(),
+        authority: args.consent.authority().asking(Approver::Nobody { why: NOBODY_TO_ASK }),
+        can_confirm: term::can_ask(),
+        is_interactive: false,
+    };
+    let runtime = Runtime::start(config, args.consent.agent_scope())?;
+    runtime.warnings().iter().for_each(term::warn);
     let outcome = tokio::select! {
         () = signals.stop() => Ok(Some(Outcome::unstarted(Stop::Cancelled, "interrupted".into()))),
-        begun = begin(&app, args, report) => match begun {
-            Ok(Some(conversation)) => follow(conversation, args.yes, report, &mut signals).await.map(Some),
+        begun = begin(&runtime, options, args, report) => match begun {
+            Ok(Some((handle, updates))) => follow(&handle, updates, args.yes, report, &mut signals).await.map(Some),
             Ok(None) => Ok(None),
             Err(error) => Err(error),
         },
     };
-    app.close().await;
+    runtime.close().await;
     outcome
 }
 
-async fn begin(app: &App, args: &Args, report: &mut Report) -> Result<Option<Conversation>> {
-    let (task, opening) = (input::Task::read(&args.task).await?, args.session.opening());
-    if task.is_none() && opening == Opening::New {
+async fn begin(
+    runtime: &Runtime,
+    options: Options,
+    args: &Args,
+    report: &mut Report,
+) -> Result<Option<(Handle, UnboundedReceiver<Update>)>> {
+    let task = input::Task::read(&args.task).await?;
+    if task.is_none() && options.opening == Opening::New {
         return Ok(None);
     }
-    let profile = args.agent.as_deref().map(|name| app.profiles.get(name)).transpose()?;
-    let model = profile.into_iter().fold(args.model.clone(), options::Model::or);
-    let router = model.router(&app.config).await?;
-    router.active().settle_model().await?;
-    let opened = app.open(&opening, &router, !args.session.no_session)?;
-    opened.session.warnings.iter().for_each(term::warn);
-    let request = task.map(|task| task.into_request(router.active().window(), &app.caller("")));
-
-    let authority = args.consent.authority().asking(Approver::Nobody { why: NOBODY_TO_ASK });
-    let mut setup = app.setup(opened, router, authority);
-    setup.asks_front_end = term::can_ask();
-    profile.map(|profile| setup.adopt(profile)).transpose()?;
-    report.start_from(&setup.plan);
-    let has_plan = setup.plan.stage.is_open();
-    let job = match request {
-        Some(task) if args.plan => Job::Plan { task, attachments: Vec::new() },
-        // `--yes` means the plan that was printed, and no later one.
-        words if has_plan && (args.yes || words.is_none()) => Job::ResumePlan(words),
-        Some(text) => Job::say(text),
-        None => return Ok(None),
-    };
-    let conversation = agent::start(setup);
-    conversation.send(Op::Job(job));
-    Ok(Some(conversation))
+    let handle = runtime.open(options).await?;
+    let Subscription { snapshot, updates } = subscribe(&handle, report).await?;
+    if task.is_none() && !snapshot.plan.stage.is_open() {
+        return Ok(None);
+    }
+    let input::Task { words, piped } = task.unwrap_or_default();
+    // `--yes` means the plan that was printed, and no later one.
+    handle.send(Op::Submit(Input::Task {
+        words,
+        piped,
+        starts_plan: args.plan,
+        resumes_plan: args.yes,
+    }));
+    Ok(Some((handle, updates)))
 }
 
+pub async fn subscribe(handle: &Handle, report: &mut Report) -> Result<Subscription> {
+    let subscription = handle.subscribe().await?;
+    report.start_from(&subscription.snapshot);
+    Ok(subscription)
+}
+
+/// Until the input that was sent is done with.
 pub async fn follow(
-    mut conversation: Conversation,
-    approves_plan: bool,
+    handle: &Handle,
+    mut updates: UnboundedReceiver<Update>,
+    is_approved: bool,
     report: &mut Report,
     signals: &mut Signals,
 ) -> Result<Outcome> {
     let mut answer = std::pin::pin!(Fuse::terminated());
     // What other calls do while a question is open would push it off the screen.
     let mut held = Vec::new();
+    let mut has_begun = false;
     loop {
         tokio::select! {
-            () = signals.stop() => conversation.send(Op::Interrupt),
+            () = signals.stop() => {
+                report.note_interrupt();
+                handle.send(Op::Interrupt);
+            }
             op = &mut answer, if !answer.is_terminated() => {
-                conversation.send(op);
+                handle.send(op);
                 held.drain(..).try_for_each(|event| report.show(&event))?;
             }
-            event = conversation.events.recv() => match event.context("the agent stopped unexpectedly, which is a bug in Stratum")? {
+            update = updates.recv() => match update.context("the agent stopped unexpectedly, which is a bug in Stratum")?.event {
+                Event::Began { .. } | Event::Returned { .. } => has_begun = true,
+                Event::Idle | Event::Status(_) if !has_begun => {}
                 Event::Result(outcome) => return held.iter().try_for_each(|event| report.show(event)).map(|()| outcome),
-                Event::View(_) => {}
+                Event::Idle => return Ok(report.outcome_of_command()),
                 event @ (Event::Subagent(_) | Event::FromSubagent { .. } | Event::ToolResult { .. }) if !answer.is_terminated() => held.push(event),
                 event => {
                     held.drain(..).try_for_each(|event| report.show(&event))?;
                     report.show(&event)?;
-                    match event {
-                        Event::Question(question) => answer.set(asking::confirm(question).map(Op::Answer).boxed().fuse()),
-                        Event::Form(form) => answer.set(asking::fill(form).map(Op::Fill).boxed().fuse()),
-                        Event::PlanReview(plan) => answer.set(asking::review(plan, approves_plan).map(Op::Review).boxed().fuse()),
-                        _ => {}
+                    if let Event::Question { id, question } = event {
+                        let reply = asking::reply(question, is_approved);
+                        answer.set(reply.map(move |reply| Op::Answer { question: id, reply }).boxed().fuse());
                     }
                 }
             },

@@ -10,8 +10,10 @@ use stratum_kit::text;
 use stratum_protocol::plan::{Plan, Stage, Status};
 use stratum_protocol::subagent::{State, Subagent};
 
-use super::Format;
-use crate::agent::{Event, Outcome, Stop};
+use stratum_protocol::{Event, Outcome, Snapshot, Stop};
+
+use super::command::CommandOutput;
+use super::{Format, json};
 use crate::term::{self, BOLD, DIM, GREEN, RED, YELLOW};
 
 const PLAIN: Style = Style::new();
@@ -29,12 +31,17 @@ pub struct Report {
     plan: Plan,
     /// The model has been asked.
     has_begun: bool,
+    command: CommandOutput,
+    /// The input started no turn.
+    was_command: bool,
+    /// What a command says on the way goes to stderr, and is not its result.
+    notes_are_asides: bool,
 }
 
 impl Report {
     /// It shows the calls, and not the answer.
     pub fn of_work_only() -> Self {
-        Self { streams: false, ..Self::new(Format::Text) }
+        Self { streams: false, notes_are_asides: true, ..Self::new(Format::Text) }
     }
 
     pub(super) fn new(format: Format) -> Self {
@@ -47,12 +54,26 @@ impl Report {
             labels: HashMap::new(),
             plan: Plan::default(),
             has_begun: false,
+            command: CommandOutput::default(),
+            was_command: false,
+            notes_are_asides: false,
         }
     }
 
     pub fn show(&mut self, event: &Event) -> Result<()> {
-        if self.format == Format::StreamJson {
-            term::line(serde_json::to_string(event)?)?;
+        if self.format == Format::StreamJson
+            && let Some(line) = json::event(event)
+        {
+            term::line(line)?;
+        }
+        match event {
+            Event::Note { text } if self.notes_are_asides => return self.aside(DIM, text),
+            // A command's question is about what it has just said.
+            Event::Question { .. } => match self.command.take_text() {
+                preview if preview.is_empty() => {}
+                preview => self.aside(PLAIN, &preview)?,
+            },
+            _ => self.command.add(event),
         }
         self.has_begun |= matches!(event, Event::Request { .. });
         self.show_tagged("", event)
@@ -94,9 +115,7 @@ impl Report {
                     ),
                 )?;
             }
-            Event::Request { .. } | Event::Question(_) | Event::Form(_) | Event::PlanReview(_) => {
-                self.end_line()?
-            }
+            Event::Request { .. } | Event::Question { .. } => self.end_line()?,
             _ if self.format == Format::Text => self.show_tool(tag, event)?,
             _ => {}
         }
@@ -123,9 +142,23 @@ impl Report {
         Ok(())
     }
 
-    /// The plan that a resumed session has.
-    pub fn start_from(&mut self, plan: &Plan) {
-        self.plan = plan.clone();
+    pub fn start_from(&mut self, snapshot: &Snapshot) {
+        snapshot.notes.iter().for_each(term::note);
+        snapshot.warnings.iter().for_each(term::warn);
+        self.plan = snapshot.plan.clone();
+        // A new session that only had a command has no file.
+        self.command.session_id =
+            (snapshot.is_saved && !snapshot.transcript.is_empty()).then(|| snapshot.id.clone());
+    }
+
+    pub fn note_interrupt(&mut self) {
+        self.command.is_interrupted = true;
+    }
+
+    /// For an input that started no turn.
+    pub fn outcome_of_command(&mut self) -> Outcome {
+        self.was_command = true;
+        self.command.outcome()
     }
 
     fn show_tool(&mut self, tag: &str, event: &Event) -> Result<()> {
@@ -200,9 +233,9 @@ impl Report {
     pub fn finish(mut self, outcome: &Outcome, flags: &str) -> Result<()> {
         self.end_line()?;
         match self.format {
-            Format::Json | Format::StreamJson => {
-                term::line(serde_json::to_string(&Event::Result(outcome.clone()))?)?
-            }
+            Format::Json | Format::StreamJson => term::line(json::result(outcome))?,
+            Format::Text if self.was_command && outcome.text.is_empty() => {}
+            Format::Text if self.was_command => term::line(outcome.text.trim_end())?,
             // Words on the way to a call are not an answer.
             Format::Text
                 if !self.streams
@@ -216,7 +249,7 @@ impl Report {
             }
             Format::Text => {}
         }
-        if self.has_begun && self.format == Format::Text {
+        if self.has_begun && !self.was_command && self.format == Format::Text {
             self.aside(DIM, &outcome.files_changed.summary())?;
         }
         match (&outcome.error, outcome.stop_reason) {
@@ -224,7 +257,8 @@ impl Report {
             (Some(why), Stop::Error) => term::error(why),
             (Some(why), _) => term::aside(&[(YELLOW, "stopped: "), (PLAIN, &format!("{why}.\n"))]),
         }
-        if let (Some(_), Some(id)) = (&outcome.error, &outcome.session_id) {
+        if let (Some(_), Some(id), false) = (&outcome.error, &outcome.session_id, self.was_command)
+        {
             term::note(match self.plan.stage {
                 Stage::Proposed => {
                     format!("To carry it out: stratum run{flags} --resume {id} --yes")

@@ -5,4 +5,3 @@ pub mod bus;
 pub mod config;
 pub mod policy;
 pub mod schema;
-pub mod undo;

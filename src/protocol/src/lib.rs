@@ -1,5 +1,23 @@
-//! The data that front ends, the core and session files share.
+//! What a front end and a session say to each other. All of it serialises both ways.
 
+mod event;
+mod form;
 pub mod message;
+mod op;
 pub mod plan;
+mod question;
+mod servers;
+mod status;
 pub mod subagent;
+
+pub use event::{CommandInfo, Event, Snapshot, Update};
+pub use form::{Field, Filled, Form};
+pub use op::{Input, ModelChoice, Op, Opening, Query};
+pub use question::{
+    Answer, Choice, Confirmation, Detail, Menu, Question, QuestionId, Reach, Reply, Review,
+};
+pub use servers::{Condition, ServerInfo, ServerKind};
+pub use status::{Changes, Fill, Mode, Outcome, Spent, Status, Stop};
+
+/// Numbers the turns of a session, from 1. A rewind does not reuse a number.
+pub type TurnId = u32;

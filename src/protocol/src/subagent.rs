@@ -32,7 +32,7 @@ pub enum State {
     Cancelled,
 }
 
-#[derive(Clone, Debug, Default, Serialize)]
+#[derive(Clone, Debug, Default, Deserialize, Serialize)]
 pub struct Transcript {
     #[serde(flatten)]
     pub subagent: Subagent,
@@ -40,7 +40,7 @@ pub struct Transcript {
 }
 
 /// Those of one session, in the order that they were asked for.
-#[derive(Clone, Debug, Default, Serialize)]
+#[derive(Clone, Debug, Default, Deserialize, Serialize)]
 pub struct Transcripts(pub Vec<Transcript>);
 
 impl Transcripts {

@@ -1,33 +1,33 @@
 //! The menu under the draft: the `/` palette, the files after an `@`, or a prompt's argument.
 
-use super::{Chat, Effect};
-use crate::agent::Query;
-use crate::tui::menu::{Choice, Menu};
-use crate::tui::{commands, mentions, prompts};
+use stratum_protocol::{Choice, Query};
+
+use super::Chat;
+use crate::tui::mentions;
+use crate::tui::menu::Picker;
 
 #[derive(Default)]
 pub struct Completion {
     source: Option<Source>,
-    menu: Menu,
+    menu: Picker,
+    /// The part of an argument that a suggestion replaces.
+    typed: String,
     /// By Esc, until the word ends.
     is_dismissed: bool,
 }
 
 #[derive(PartialEq)]
-pub enum Source {
+enum Source {
     Commands,
-    /// Those of a folder, or with "" those of the project.
-    Files(String),
-    /// What a server suggests for this much of an argument.
-    Argument(String),
+    Session(Query),
 }
 
 impl Completion {
-    pub fn menu(&self) -> Option<&Menu> {
+    pub fn menu(&self) -> Option<&Picker> {
         (!self.is_dismissed && self.menu.selected().is_some()).then_some(&self.menu)
     }
 
-    pub fn menu_mut(&mut self) -> Option<&mut Menu> {
+    pub fn menu_mut(&mut self) -> Option<&mut Picker> {
         self.menu().is_some().then_some(&mut self.menu)
     }
 
@@ -37,33 +37,48 @@ impl Completion {
 
     /// An argument may be any text, so only Tab takes a suggestion for one.
     pub fn takes_enter(&self) -> bool {
-        !matches!(self.source, Some(Source::Argument(_)))
+        !matches!(self.source, Some(Source::Session(Query::Arguments { .. })))
     }
 }
 
 impl Chat {
-    pub fn listed_files(&mut self, folder: String, paths: Vec<String>) {
-        self.suggest(&Source::Files(folder), paths);
+    /// The draft may have moved on since they were asked for.
+    pub(super) fn suggest(&mut self, query: Query, typed: String, values: Vec<String>) {
+        if self.completion.source == Some(Source::Session(query)) {
+            self.completion.menu =
+                Picker::new(values.iter().map(|value| Choice::new(value, "")).collect());
+            self.completion.typed = typed;
+            self.follow_draft();
+        }
     }
 
-    /// The draft may have moved on since they were asked for.
-    pub(super) fn suggest(&mut self, source: &Source, values: Vec<String>) {
-        if self.completion.source.as_ref() == Some(source) {
-            self.completion.menu =
-                Menu::new(values.iter().map(|value| Choice::new(value, "")).collect());
+    /// After the commands have changed.
+    pub(super) fn refresh_palette(&mut self) {
+        if self.completion.source == Some(Source::Commands)
+            && !self.completion.is_dismissed
+            && self.completion.menu.len() != self.commands.len()
+        {
+            self.completion.source = None;
             self.follow_draft();
         }
     }
 
     pub(super) fn follow_draft(&mut self) {
-        let (typed, argument) = (self.draft.before_caret().to_owned(), self.argument_query());
-        let (source, query) =
-            match (mentions::typing(&typed).map(|path| path.trim_start_matches('"')), &argument) {
+        let typed = self.draft.before_caret().to_owned();
+        // Only the prompts of servers have a colon in their names, and suggestions for their arguments.
+        let is_argument = typed.split_once(' ').is_some_and(|(name, _)| {
+            name.contains(':') && self.commands.iter().any(|command| command.name == name)
+        });
+        let (source, filter) =
+            match mentions::typing(&typed).map(|path| path.trim_start_matches('"')) {
                 _ if self.history.is_showing(&self.draft.text()) => (None, ""),
-                (_, Some(Query::Completions { typed, .. })) => {
-                    (Some(Source::Argument(typed.clone())), "")
+                Some(path) => (
+                    Some(Source::Session(Query::Files { folder: mentions::folder(path).into() })),
+                    path,
+                ),
+                _ if is_argument => {
+                    (Some(Source::Session(Query::Arguments { line: typed.clone() })), "")
                 }
-                (Some(path), _) => (Some(Source::Files(mentions::folder(path).into())), path),
                 _ if typed.starts_with('/') && !self.draft.text().contains(char::is_whitespace) => {
                     (Some(Source::Commands), &*typed)
                 }
@@ -72,36 +87,33 @@ impl Chat {
         if source != self.completion.source {
             let mut choices = Vec::new();
             match &source {
-                Some(Source::Commands) => choices = commands::choices(&self.bar.servers),
-                Some(Source::Files(folder)) => self.effects.push(Effect::ListFiles(folder.clone())),
-                Some(Source::Argument(_)) => argument.into_iter().for_each(|query| self.ask(query)),
+                Some(Source::Commands) => choices.extend(
+                    self.commands
+                        .iter()
+                        .map(|command| Choice::new(&command.name, &command.description)),
+                ),
+                Some(Source::Session(query)) => self.ask(query.clone()),
                 None => {}
             }
-            self.completion = Completion { source, menu: Menu::new(choices), is_dismissed: false };
+            self.completion =
+                Completion { source, menu: Picker::new(choices), ..Completion::default() };
         }
-        self.completion.menu.narrow(query);
-    }
-
-    fn argument_query(&self) -> Option<Query> {
-        let (command, words) = self.draft.before_caret().split_once(' ')?;
-        let prompt = prompts::all(&self.bar.servers).find(|prompt| prompt.command == command)?;
-        let (index, typed) = words.split(' ').enumerate().last()?;
-        let argument = prompt.declared().get(index)?.name.clone();
-        Some(Query::Completions { prompt: prompt.name.into(), argument, typed: typed.into() })
+        self.completion.menu.narrow(filter);
     }
 
     /// Puts the selection in the draft. Returns whether Enter should also send it.
     pub(super) fn complete(&mut self) -> bool {
-        let Some(Choice { value, .. }) = self.completion.menu().and_then(Menu::selected) else {
+        let Some(Choice { value, .. }) = self.completion.menu().and_then(Picker::selected) else {
             return true;
         };
         let before = self.draft.before_caret();
         let (typed, written) = match &self.completion.source {
-            Some(Source::Argument(typed)) if value.contains(' ') => {
-                (typed.as_str(), format!("\"{value}\" "))
+            Some(Source::Session(Query::Arguments { .. })) => {
+                let written =
+                    if value.contains(' ') { format!("\"{value}\" ") } else { format!("{value} ") };
+                (self.completion.typed.as_str(), written)
             }
-            Some(Source::Argument(typed)) => (typed.as_str(), format!("{value} ")),
-            Some(Source::Files(_)) => {
+            Some(Source::Session(_)) => {
                 (mentions::typing(before).unwrap_or_default(), mentions::written(value))
             }
             _ => {

@@ -2,30 +2,25 @@
 
 use std::time::{Duration, Instant};
 
-use stratum_kit::text::ellipsis;
+use stratum_kit::text::amount;
 use stratum_protocol::plan::{Plan, Stage};
+use stratum_protocol::subagent::Transcript;
+use stratum_protocol::{Detail, Event, Outcome, Query, Question, Status, Stop};
 
-use super::completion::Source;
-use super::{Activity, Chat, label};
-use crate::agent::{Event, Job, Outcome, Query, Status, Stop, ToolInfo, View};
-use crate::tui::dialog::{self, Dialog, Picked};
+use super::{Activity, Chat, Effect};
+use crate::tui::dialog::{self, Dialog, Purpose};
 use crate::tui::form::Filling;
-use crate::tui::menu::{Choice, Menu};
 use crate::tui::plan::{self, Reviewing};
 use crate::tui::status::Health;
 use crate::tui::style::{CAUTION, PLAIN};
-use crate::tui::text::{self, amount};
 use crate::tui::tool::Tool;
-use stratum_hub::bus::Detail;
-
-const DESCRIPTION_CHARS: usize = 100;
+use crate::tui::{patch, subagents, text};
 
 impl Chat {
     pub fn event(&mut self, event: Event) {
         match event {
             Event::Request { .. } => {
                 self.end_reply();
-                self.hold(None);
                 self.begin(Activity::Waiting);
             }
             Event::Text { text } => {
@@ -69,30 +64,12 @@ impl Chat {
                     has_run.then(|| Duration::from_millis(duration_ms)),
                 );
             }
-            Event::Question(question) => {
-                if let (Detail::Diff(_), None, Some(tool)) =
-                    (&question.detail, &question.subagent, self.transcript.tools.first_mut())
-                {
-                    tool.was_previewed = true;
-                }
-                self.hold(Some(Dialog::Confirm(question.reach)));
-                self.transcript.question(dialog::question(&question, self.transcript.width));
+            Event::Question { id, question } => {
+                self.question = id;
+                self.put(question);
             }
-            Event::Form(form) => {
-                let heading = form.heading();
-                self.hold(Some(Dialog::Form(Filling::new(form))));
-                self.transcript.question(text::hanging(
-                    ("? ", CAUTION.bold()),
-                    &heading,
-                    PLAIN,
-                    self.transcript.width,
-                ));
-            }
+            Event::Settled { .. } => self.hold(None),
             Event::Plan(plan) => self.follow_plan(plan),
-            Event::PlanReview(plan) => {
-                self.transcript.block(plan::proposal(&plan, self.transcript.width));
-                self.hold(Some(Dialog::Review(Reviewing::new(&plan))));
-            }
             Event::Subagent(subagent) => {
                 self.transcript
                     .tool(&subagent.call)
@@ -108,76 +85,80 @@ impl Chat {
             },
             Event::Status(status) => self.status(status),
             Event::Result(outcome) => self.end_turn(outcome),
-            Event::View(view) => self.show(view),
-        }
-    }
-
-    /// The conversation has gone, and what waited for it comes back to the draft.
-    pub fn end_conversation(&mut self) {
-        let waiting = self.queued.iter().cloned().collect();
-        self.show(View::Returned(waiting));
-        self.show(View::Idle);
-    }
-
-    fn show(&mut self, view: View) {
-        match view {
-            View::Began(job) => {
+            Event::Began { typed } => {
                 self.end_reply();
-                self.queued.pop_front();
                 self.begin(Activity::Starting);
-                if let Job::Say { .. }
-                | Job::Plan { .. }
-                | Job::Call(_)
-                | Job::Prompt { .. }
-                | Job::Study { .. } = job
-                {
-                    self.transcript.user(&label(&job));
+                if let Some(typed) = typed {
+                    self.has_spoken = true;
+                    self.transcript.user(&typed);
                 }
             }
-            View::Returned(jobs) => {
-                self.queued.drain(..jobs.len().min(self.queued.len()));
-                let texts = jobs.iter().map(label).chain([self.draft.take()]);
+            Event::Queued { inputs } => self.queued = inputs,
+            Event::Returned { inputs } => {
+                let texts = inputs.into_iter().chain([self.draft.take()]);
                 self.draft
                     .set(&texts.filter(|text| !text.is_empty()).collect::<Vec<_>>().join("\n"));
             }
-            View::Idle => {
+            Event::Idle => {
                 self.end_reply();
-                self.hold(None);
                 self.activity = None;
             }
-            View::Models(Err(why)) => {
-                self.transcript.error(&format!("{why}\nTo name a model yourself: /model <name>"));
+            Event::Note { text } => self.transcript.note(&text),
+            Event::Warning { text } => self.transcript.warn(&text),
+            Event::Error { text } => self.transcript.error(&text),
+            Event::Preview { text } => self.transcript.note(&format!("It would write:\n{text}")),
+            Event::Listing { title, entries } => self.transcript.listing(&title, &entries),
+            Event::Patch { text } => patch::show(&text, &mut self.transcript),
+            Event::Transcript(Transcript { subagent, messages }) => {
+                self.transcript.inset(&subagent.name, &subagents::facts(&subagent), &messages)
             }
-            View::Models(Ok(models)) if models.is_empty() => {
-                self.transcript.warn("The server has no models. Load one first (with Ollama: `ollama pull <model>`), then use /model.");
+            Event::Pick { command, menu } => {
+                self.dialog.get_or_insert(Dialog::pick(Purpose::ArgumentOf(command), menu));
             }
-            View::Models(Ok(models)) => {
-                let current = &self.bar.status.model;
-                let choice = |model: &String| {
-                    Choice::new(model, if model == current { "in use" } else { "" })
-                };
-                let mut menu = Menu::new(models.iter().map(choice).collect());
-                menu.select(current);
-                self.dialog.get_or_insert(Dialog::pick(Picked::Model, menu));
+            Event::Switch { opening, model, is_copy } => {
+                self.effects.push(Effect::Switch { opening, model, is_copy })
             }
-            View::Tools(tools) => {
-                for tools in tools.chunk_by(|a, b| a.server == b.server) {
-                    let entry = |ToolInfo { name, description, .. }: &ToolInfo| {
-                        let summary = description.trim().lines().next().unwrap_or_default();
-                        (name.clone(), ellipsis(summary, DESCRIPTION_CHARS).into())
-                    };
-                    self.transcript
-                        .listing(&tools[0].server, &tools.iter().map(entry).collect::<Vec<_>>());
-                }
+            Event::Mode { mode } => self.bar.mode = mode,
+            Event::Commands { commands } => {
+                self.set_commands(commands);
+                self.refresh_palette();
             }
-            View::Health { provider, is_up } => {
+            Event::Servers { servers } => self.bar.servers = servers,
+            Event::Health { provider, is_up } => {
                 if provider == self.bar.status.provider && self.activity.is_none() {
                     self.bar.health = if is_up { Health::Up } else { Health::Down };
                 }
             }
-            View::SubagentSaid { name, message } => self.subagents.transcripts.add(&name, message),
-            View::Servers(servers) => self.bar.servers = servers,
-            View::Completions { typed, values } => self.suggest(&Source::Argument(typed), values),
+            Event::Suggestions { query, typed, values } => self.suggest(query, typed, values),
+        }
+    }
+
+    fn put(&mut self, question: Question) {
+        match question {
+            Question::Confirm(question) => {
+                if let (Detail::Diff(_), None, Some(tool)) =
+                    (&question.detail, &question.subagent, self.transcript.tools.first_mut())
+                {
+                    tool.was_previewed = true;
+                }
+                self.hold(Some(Dialog::Confirm(question.reach)));
+                self.transcript.question(dialog::question(&question, self.transcript.width));
+            }
+            Question::Form(form) => {
+                let heading = form.heading();
+                self.hold(Some(Dialog::Form(Filling::new(form))));
+                self.transcript.question(text::hanging(
+                    ("? ", CAUTION.bold()),
+                    &heading,
+                    PLAIN,
+                    self.transcript.width,
+                ));
+            }
+            Question::Review(plan) => {
+                self.transcript.block(plan::proposal(&plan, self.transcript.width));
+                self.hold(Some(Dialog::Review(Reviewing::new(&plan))));
+            }
+            Question::Choose(menu) => self.hold(Some(Dialog::pick(Purpose::Reply, menu))),
         }
     }
 

@@ -1,20 +1,12 @@
 //! What the keyboard does.
 
-use std::path::Path;
 use std::time::Instant;
 
 use crossterm::event::{Event, KeyCode, KeyEvent, KeyModifiers};
-use serde_json::json;
+use stratum_protocol::{Answer, Choice, Menu, Op, Reply, Review};
 
-use super::{Activity, Chat, Effect};
-use crate::agent::{Job, Op, Query, Review, UserCall};
-use crate::tui::commands::COMMANDS;
-use crate::tui::dialog::{Decision, Dialog, Picked};
-use crate::tui::menu::{Choice, Menu};
-use crate::tui::status::Mode;
-use crate::tui::{mentions, prompts};
-use stratum_hub::bus::Answer;
-use stratum_hub::config;
+use super::{Activity, Armed, Chat, Effect};
+use crate::tui::dialog::{Decision, Dialog, Purpose};
 
 /// Each key lays the whole draft out again.
 const MAX_PASTE_BYTES: usize = 1 << 20;
@@ -39,24 +31,29 @@ impl Chat {
     }
 
     fn key(&mut self, key: KeyEvent) {
-        let (ctrl, was_leaving) =
-            (key.modifiers == KeyModifiers::CONTROL, std::mem::take(&mut self.is_leaving));
+        let ctrl = key.modifiers == KeyModifiers::CONTROL;
+        let armed = self.armed.take();
         match key.code {
             KeyCode::Char('z') if ctrl => self.effects.push(Effect::Suspend),
             KeyCode::Char('o') if ctrl => self.transcript.unfold(),
-            KeyCode::Char('c') if ctrl => self.cancel(was_leaving),
+            KeyCode::Char('c') if ctrl => self.cancel(armed == Some(Armed::Leave)),
             KeyCode::Esc if self.dialog.is_none() && self.completion.menu().is_some() => {
                 self.completion.dismiss()
             }
             KeyCode::Esc if self.dialog.as_mut().is_some_and(Dialog::back) => {}
-            KeyCode::Esc => drop(self.stop()),
+            KeyCode::Esc if self.stop() => {}
+            KeyCode::Esc if armed == Some(Armed::Rewind) => self.send_line("/rewind"),
+            KeyCode::Esc if self.has_spoken || self.has_earlier_messages => {
+                self.armed = Some(Armed::Rewind)
+            }
+            KeyCode::Esc => {}
             _ if self.dialog.is_some() => self.dialog_key(key),
             _ if self.completion.menu_mut().is_some_and(|menu| menu.key(key)) => {}
             KeyCode::Char('d') if ctrl && self.draft.is_empty() => self.effects.push(Effect::Quit),
             KeyCode::Char('r') if ctrl => {
                 let entries =
                     self.history.entries().iter().rev().map(|entry| Choice::new(entry, ""));
-                self.dialog = Some(Dialog::pick(Picked::History, Menu::new(entries.collect())));
+                self.dialog = Some(Dialog::pick(Purpose::History, Menu::new("History", entries)));
             }
             KeyCode::Tab => drop(self.complete()),
             KeyCode::Enter if !key.modifiers.is_empty() => self.draft.insert("\n"),
@@ -81,13 +78,11 @@ impl Chat {
         if self.dialog.take().is_some_and(|dialog| !dialog.is_question()) {
             return true;
         }
-        if self.activity.is_none() && self.queued.is_empty() {
-            return false;
-        }
         self.held = None;
         self.activity.iter_mut().for_each(|(activity, _)| *activity = Activity::Stopping);
+        // Also when all seems idle: the session may not have told yet of a line that was just sent.
         self.effects.push(Effect::Send(Op::Interrupt));
-        true
+        self.is_busy()
     }
 
     fn cancel(&mut self, was_leaving: bool) {
@@ -99,7 +94,7 @@ impl Chat {
         } else if was_leaving || !self.has_spoken {
             self.effects.push(Effect::Quit);
         } else {
-            self.is_leaving = true;
+            self.armed = Some(Armed::Leave);
         }
     }
 
@@ -113,25 +108,19 @@ impl Chat {
         // The main agent's tool block tells what came of its question.
         self.transcript.release(match &decision {
             _ if !self.subagents.are_working() => None,
-            Decision::Answer(Answer::No { .. }) => Some("Denied."),
-            Decision::Answer(_) => Some("Allowed."),
+            Decision::Reply(Reply::Confirm(Answer::No { .. })) => Some("Denied."),
+            Decision::Reply(Reply::Confirm(_)) => Some("Allowed."),
             _ => None,
         });
         match decision {
-            Decision::Answer(answer) => {
-                if answer == Answer::YesToAll {
-                    self.bar.mode = Mode::Allow;
-                }
-                self.effects.push(Effect::Send(Op::Answer(answer)));
-            }
-            Decision::Pick(what, value) => self.picked(what, value),
-            Decision::Fill(filled) => self.effects.push(Effect::Send(Op::Fill(filled))),
-            Decision::Review(review) => {
-                if let Review::Revise(comment) = &review {
+            Decision::Reply(reply) => {
+                if let Reply::Review(Review::Revise(comment)) = &reply {
                     self.transcript.user(comment);
                 }
-                self.effects.push(Effect::Send(Op::Review(review)));
+                self.effects.push(Effect::Send(Op::Answer { question: self.question, reply }));
             }
+            Decision::Submit(line) => self.send_line(line),
+            Decision::Draft(text) => self.draft.set(&text),
             Decision::Close => {}
         }
     }
@@ -142,55 +131,19 @@ impl Chat {
         let is_browsing = self.history.is_showing(&draft) && self.draft.before_caret() == draft;
         if is_browsing || !self.draft.climb(rows, self.transcript.width - 2) {
             let entry = if rows < 0 { self.history.older(draft) } else { self.history.newer() };
-            entry.into_iter().for_each(|entry| self.draft.set(&entry));
+            if let Some(entry) = entry {
+                self.draft.set(&entry);
+            }
         }
     }
 
     fn submit(&mut self) {
         let draft = self.draft.text();
-        let text = draft.trim();
-        let (word, arguments) = text.split_once(char::is_whitespace).unwrap_or((text, ""));
-        let prompt = prompts::all(&self.bar.servers).find(|prompt| prompt.command == word);
-        let prompt = prompt.map(|prompt| {
-            (prompt.name.to_owned(), prompt.arguments(arguments).ok_or(prompt.usage()))
-        });
-        if let Some(command) = COMMANDS.iter().find(|command| command.name == word) {
-            (command.run)(self, arguments.trim());
-        } else if let Some((name, arguments)) = prompt {
-            match arguments {
-                Ok(arguments) => self.queue(Job::Prompt { typed: text.into(), name, arguments }),
-                Err(usage) => return self.transcript.warn(&format!("Write it as: {usage}")),
-            }
-        } else if word == "/exit" {
-            self.effects.push(Effect::Quit);
-        } else if is_command(word) && !draft.starts_with(' ') {
-            let meant = config::nearest(word, COMMANDS.iter().map(|command| command.name));
-            let hint =
-                meant.map_or("/help lists them.".into(), |name| format!("Did you mean {name}?"));
-            return self.transcript.warn(&format!(
-                "{word} is not a command. {hint} To send it as text, start with a space."
-            ));
-        } else if let Some(command) =
-            draft.strip_prefix('!').map(str::trim).filter(|command| !command.is_empty())
-        {
-            self.queue(Job::Call(UserCall {
-                typed: text.into(),
-                tool: "exec",
-                arguments: json!({ "command": command }),
-            }));
-        } else if text.is_empty() {
-            return;
-        } else if self.bar.status.model.is_empty() && self.queued.is_empty() && !self.has_spoken {
-            // The draft waits for the choice.
-            self.has_spoken = true;
-            return self.ask(Query::Models);
-        } else {
-            self.has_spoken = true;
-            let text = if draft.contains('\n') { draft.trim_end() } else { text };
-            self.queue(Job::Say {
-                text: text.into(),
-                attachments: mentions::attachments(text, &self.cwd),
-            });
+        match draft.split_whitespace().next() {
+            None => return,
+            Some("/help") => self.show_help(),
+            Some("/quit" | "/exit") => self.effects.push(Effect::Quit),
+            Some(_) => self.send_line(&draft),
         }
         self.draft.take();
         self.remember(draft.trim_end());
@@ -201,13 +154,4 @@ impl Chat {
             self.transcript.warn(&format!("the history of messages is not being saved: {error}"));
         }
     }
-}
-
-/// `/etc/hosts` and `/tmp` are paths.
-fn is_command(word: &str) -> bool {
-    let is_name = |name: &str| {
-        !name.is_empty()
-            && name.chars().all(|char| char.is_ascii_alphanumeric() || "-_:".contains(char))
-    };
-    word.strip_prefix('/').is_some_and(is_name) && !Path::new(word).exists()
 }

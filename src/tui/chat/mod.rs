@@ -2,32 +2,28 @@
 
 mod completion;
 mod events;
+mod help;
 mod keys;
 
-use std::collections::VecDeque;
-use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use ratatui::layout::Size;
 use stratum_protocol::plan::Stage;
+use stratum_protocol::{
+    CommandInfo, Condition, ModelChoice, Op, Opening, Query, QuestionId, Snapshot,
+};
 
-use super::dialog::{self, Dialog, Picked};
+use super::dialog::{self, Dialog};
 use super::editor::Editor;
-use super::errands::Errand;
 use super::history::History;
-use super::menu::Choice;
 use super::screen::Frame;
 use super::status::Bar;
 use super::style::{ACCENT, BOLD, DIM, USER};
-use super::subagents::{self, Subagents};
+use super::subagents::Subagents;
 use super::text::{self, Row};
 use super::transcript::Transcript;
 use super::{plan, tool};
-use crate::agent::{Job, Op, Query, UserCall};
-use crate::app::Opening;
-use crate::init::Init;
 use completion::Completion;
-use stratum_hub::bus::Condition;
 
 /// A question takes the keyboard only after this long without a key, so that no typing answers it.
 const QUIET: Duration = Duration::from_millis(600);
@@ -40,22 +36,15 @@ const SLOW_MODEL: Duration = Duration::from_secs(10);
 /// What the chat needs done outside itself.
 pub enum Effect {
     Send(Op),
-    Open(Opening),
-    ListSessions,
-    ListProfiles,
-    Run(Errand),
-    /// With the command as it was typed.
-    Study(Init, String),
-    ListJobs,
-    StopJob(String),
-    ReloadServers,
-    ListFiles(String),
-    SaveModel {
-        provider: String,
-        model: String,
-    },
+    Switch { opening: Opening, model: ModelChoice, is_copy: bool },
     Suspend,
     Quit,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Armed {
+    Leave,
+    Rewind,
 }
 
 enum Activity {
@@ -72,45 +61,50 @@ pub struct Chat {
     pub bar: Bar,
     pub dialog: Option<Dialog>,
     pub effects: Vec<Effect>,
-    pub providers: Vec<Choice>,
-    pub subagents: Subagents,
-    pub cwd: PathBuf,
+    subagents: Subagents,
+    commands: Vec<CommandInfo>,
     draft: Editor,
     history: History,
     completion: Completion,
     /// `None` while the agent is idle.
     activity: Option<(Activity, Instant)>,
     /// Sent, and not begun.
-    queued: VecDeque<Job>,
+    queued: Vec<String>,
+    /// The one that the dialog answers.
+    question: QuestionId,
     /// A question that does not take keys yet, and since when.
     held: Option<(Dialog, Instant)>,
     notices: Vec<String>,
     last_key: Instant,
-    /// The last key was a Ctrl-C that asked to be repeated.
-    is_leaving: bool,
+    /// The last key asked to be repeated.
+    armed: Option<Armed>,
+    /// In this process.
     has_spoken: bool,
+    /// The session was resumed with some.
+    has_earlier_messages: bool,
 }
 
 impl Chat {
-    pub fn new(cwd: PathBuf, history: History, providers: Vec<Choice>) -> Self {
+    pub fn new(history: History) -> Self {
         Self {
             transcript: Transcript::default(),
             bar: Bar::default(),
             dialog: None,
             effects: Vec::new(),
-            providers,
             subagents: Subagents::default(),
-            cwd,
+            commands: Vec::new(),
             draft: Editor::default(),
             history,
             completion: Completion::default(),
             activity: None,
-            queued: VecDeque::new(),
+            queued: Vec::new(),
+            question: 0,
             held: None,
             notices: Vec::new(),
             last_key: Instant::now(),
-            is_leaving: false,
+            armed: None,
             has_spoken: false,
+            has_earlier_messages: false,
         }
     }
 
@@ -118,35 +112,22 @@ impl Chat {
         self.effects.push(Effect::Send(Op::Query(query)));
     }
 
-    pub fn queue(&mut self, job: Job) {
-        self.queued.push_back(job.clone());
-        self.effects.push(Effect::Send(Op::Job(job)));
+    pub fn begin_session(&mut self, snapshot: Snapshot) {
+        if !snapshot.transcript.is_empty() {
+            self.transcript.replay(&snapshot.transcript);
+            self.transcript.abandon_calls();
+            self.transcript.note(&format!("Resumed {}.", snapshot.id));
+            self.has_earlier_messages = true;
+        }
+        snapshot.notes.iter().for_each(|note| self.transcript.note(note));
+        snapshot.warnings.iter().for_each(|warning| self.transcript.warn(warning));
+        self.bar.plan = snapshot.plan;
+        self.show_open_plan();
+        self.ask(Query::Servers);
     }
 
-    pub fn picked(&mut self, what: Picked, value: String) {
-        match what {
-            Picked::Model => {
-                let provider = self.bar.status.provider.clone();
-                self.effects.push(Effect::SaveModel { provider, model: value.clone() });
-                self.queue(Job::UseModel(value));
-            }
-            Picked::Provider => self.queue(Job::UseProvider(value)),
-            Picked::Session => self.effects.push(Effect::Open(Opening::Resume(value))),
-            Picked::History => self.draft.set(&value),
-            Picked::Subagent => {
-                match self.subagents.transcripts.0.iter().find(|known| known.subagent.name == value)
-                {
-                    Some(found) => self.transcript.inset(
-                        &value,
-                        &subagents::facts(&found.subagent),
-                        &found.messages,
-                    ),
-                    None => self
-                        .transcript
-                        .warn(&format!("There is no subagent {value}. /subagents lists them.")),
-                }
-            }
-        }
+    fn send_line(&mut self, line: impl Into<String>) {
+        self.effects.push(Effect::Send(Op::line(line)));
     }
 
     pub fn resize(&mut self, size: Size) {
@@ -154,7 +135,7 @@ impl Chat {
         self.transcript.width = usize::from(size.width).saturating_sub(1).max(MIN_WIDTH);
     }
 
-    pub fn is_busy(&self) -> bool {
+    fn is_busy(&self) -> bool {
         self.activity.is_some() || !self.queued.is_empty()
     }
 
@@ -171,7 +152,8 @@ impl Chat {
         if let Some((question, _)) = self.held.take_if(is_ready) {
             self.dialog = Some(question);
         }
-        let (width, height) = (self.transcript.width, usize::from(size.height));
+        let width = self.transcript.width;
+        let height = usize::from(size.height);
         let (finished, mut rows) = self.transcript.rows();
         if self.is_asking() || self.held.is_some() {
             // The answer belongs right under the question.
@@ -189,9 +171,7 @@ impl Chat {
             }
         }
         if self.activity.is_some() {
-            rows.extend(
-                self.queued.iter().map(|job| text::row([("↳ ", ACCENT), (&label(job), DIM)])),
-            );
+            rows.extend(self.queued.iter().map(|input| text::row([("↳ ", ACCENT), (input, DIM)])));
         }
         rows.push(Row::default());
 
@@ -204,8 +184,14 @@ impl Chat {
             caret
         });
         rows.extend(input.rows);
-        let leaving = self.is_leaving.then(|| text::row([("  Press Ctrl-C again to leave.", DIM)]));
-        rows.extend([Row::default(), leaving.unwrap_or_else(|| self.bar.row(width))]);
+        let footer = match self.armed {
+            Some(Armed::Leave) => text::row([("  Press Ctrl-C again to leave.", DIM)]),
+            Some(Armed::Rewind) => {
+                text::row([("  Press Esc again to go back to an earlier message.", DIM)])
+            }
+            None => self.bar.row(width),
+        };
+        rows.extend([Row::default(), footer]);
         (finished, Frame { rows, caret })
     }
 
@@ -224,7 +210,8 @@ impl Chat {
 
     fn activity_row(&self) -> Option<Row> {
         let (activity, since) = self.activity.as_ref()?;
-        let (mut time, is_slow) = (tool::timer(*since), since.elapsed() > SLOW_MODEL);
+        let mut time = tool::timer(*since);
+        let is_slow = since.elapsed() > SLOW_MODEL;
         let is_mcp_starting = self
             .bar
             .servers
@@ -259,21 +246,5 @@ impl Chat {
 
     fn begin(&mut self, activity: Activity) {
         self.activity = Some((activity, Instant::now()));
-    }
-}
-
-/// As the user typed it.
-fn label(job: &Job) -> String {
-    match job {
-        Job::Say { text, .. } => text.clone(),
-        Job::Call(UserCall { typed, .. })
-        | Job::Prompt { typed, .. }
-        | Job::Study { typed, .. } => typed.clone(),
-        Job::Plan { task, .. } => format!("/plan {task}"),
-        Job::ResumePlan(_) => "/plan".into(),
-        Job::DropPlan => "/plan off".into(),
-        Job::Compact => "/compact".into(),
-        Job::UseProvider(alias) => format!("/provider {alias}"),
-        Job::UseModel(model) => format!("/model {model}"),
     }
 }

@@ -1,4 +1,4 @@
-//! Imperfect model servers. How single replies are read is tested in `src/provider/wire`.
+//! Imperfect model servers. How single replies are read is tested in `src/agent/src/provider/wire`.
 
 mod commands;
 mod endings;

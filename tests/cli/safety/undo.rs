@@ -220,8 +220,8 @@ fn the_chat_shows_and_undoes_a_turn() {
     let world = World::with(&model);
     world.write("a", "old\n");
     let mut pty = crate::chat::open(&world, &[]);
-    pty.turn("echo new > a", "Done.").turn("!echo mine > b", "exec echo mine");
-    world.await_line("b");
+    pty.turn("echo new > a", "Done.");
+    world.write("b", "mine\n");
     pty.turn("/diff", "- old").expect("+ new").turn("/undo", "restored a");
     assert_eq!([world.read("a"), world.read("b")], ["old\n", "mine\n"]);
     pty.turn("echo again", "│ again");

@@ -25,7 +25,10 @@ fn a_file_is_read_as_numbered_pages() {
         read(json!({ "path": "long" })),
         "2000\tx\n[more lines follow: read again with offset=2001]",
     );
-    assert!(read(json!({ "path": "wide" })).ends_with("a界…"));
+    assert!(
+        read(json!({ "path": "wide" }))
+            .ends_with("a界…\n[line 1 is cut: read the rest with offset=1, column=2001]")
+    );
 }
 
 #[test]

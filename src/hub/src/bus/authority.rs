@@ -6,11 +6,11 @@ use futures::future::BoxFuture;
 use globset::GlobSet;
 use stratum_kit::Role;
 use stratum_protocol::plan::Stage;
+use stratum_protocol::{Answer, Confirmation};
 use tokio::sync::Mutex;
 
-use super::{Answer, Entry, Question};
+use super::Entry;
 use crate::config::Consent;
-use crate::undo::Turn;
 
 #[derive(Clone, Default)]
 pub struct Authority {
@@ -18,13 +18,13 @@ pub struct Authority {
     /// A profile wants consent, whatever the config says.
     pub(super) insists: bool,
     pub approver: Approver,
-    /// Takes note of what its calls change, for undo.
-    pub turn: Option<Turn>,
     read_only: bool,
     /// A tool's name must match every one.
     tools: Vec<GlobSet>,
     stage: Stage,
     is_subagent: bool,
+    /// It is a session's, which can make a plan at any time.
+    may_plan: bool,
 }
 
 #[derive(Clone)]
@@ -37,7 +37,7 @@ pub enum Approver {
 }
 
 pub struct Person {
-    pub(super) ask: Box<dyn Fn(Question) -> BoxFuture<'static, Answer> + Send + Sync>,
+    pub(super) ask: Box<dyn Fn(Confirmation) -> BoxFuture<'static, Answer> + Send + Sync>,
     /// Locked while a question is open, so that there is one at a time.
     pub(super) allowed_all: Mutex<bool>,
 }
@@ -50,7 +50,7 @@ impl Default for Approver {
 
 impl Approver {
     pub fn person(
-        ask: impl Fn(Question) -> BoxFuture<'static, Answer> + Send + Sync + 'static,
+        ask: impl Fn(Confirmation) -> BoxFuture<'static, Answer> + Send + Sync + 'static,
     ) -> Self {
         Self::Person(Arc::new(Person { ask: Box::new(ask), allowed_all: Mutex::default() }))
     }
@@ -69,6 +69,11 @@ impl Authority {
         self.consent
     }
 
+    /// Whether the user has said yes for the rest of the session. It is false while a question is open.
+    pub fn has_yes_to_all(&self) -> bool {
+        matches!(&self.approver, Approver::Person(person) if person.allowed_all.try_lock().is_ok_and(|allowed| *allowed))
+    }
+
     pub fn is_read_only(&self) -> bool {
         self.read_only || self.stage.is_planning()
     }
@@ -83,12 +88,25 @@ impl Authority {
         Self { read_only: true, ..self }
     }
 
+    pub fn of_session(self) -> Self {
+        Self { may_plan: true, ..self }
+    }
+
+    pub fn stage(&self) -> Stage {
+        self.stage
+    }
+
     pub fn at(&self, stage: Stage) -> Self {
         Self { stage, ..self.clone() }
     }
 
     pub fn of_subagent(&self) -> Self {
-        Self { read_only: self.is_read_only(), is_subagent: true, ..self.at(Stage::None) }
+        Self {
+            read_only: self.is_read_only(),
+            is_subagent: true,
+            may_plan: false,
+            ..self.at(Stage::None)
+        }
     }
 
     /// For a call that comes with a request. A user's needs no consent, but a subagent's user is a model.
@@ -96,26 +114,35 @@ impl Authority {
         if self.is_subagent { self.clone() } else { Self::new(Consent::Allow, self.read_only) }
     }
 
+    /// Whether the tool is in the caller's list. The stage of a plan plays no part, since another
+    /// list would change the start of the request, and a local server would read all of it again.
     pub fn offers(&self, entry: &Entry) -> bool {
+        match entry.role() {
+            Some(Role::ProposesPlan | Role::TracksPlan) => self.may_plan,
+            _ => self.objection_at(Stage::None, entry).is_none(),
+        }
+    }
+
+    /// Whether the caller may use the tool now.
+    pub fn allows(&self, entry: &Entry) -> bool {
         self.objection(entry).is_none()
     }
 
     /// Why this caller may not use the tool, whatever the arguments.
     pub(super) fn objection(&self, entry: &Entry) -> Option<&'static str> {
+        self.objection_at(self.stage, entry)
+    }
+
+    fn objection_at(&self, stage: Stage, entry: &Entry) -> Option<&'static str> {
         let role = entry.declaration.role;
         // The gate looks at each command, and a subagent inherits the limit.
         let may_only_read = entry.read_only
             || entry.declaration.command.is_some()
             || role.is_some_and(|role| role != Role::Remembers);
         match role {
-            Some(Role::ProposesPlan) => {
-                (!self.stage.is_planning()).then_some("no plan is being made")
-            }
-            Some(Role::TracksPlan) => {
-                // It stays when the plan is done: another list of tools would cost the prompt cache.
-                (!matches!(self.stage, Stage::Executing | Stage::Done))
-                    .then_some("no plan is being carried out")
-            }
+            Some(Role::ProposesPlan) => (!stage.is_planning()).then_some("no plan is being made"),
+            Some(Role::TracksPlan) => (!matches!(stage, Stage::Executing | Stage::Done))
+                .then_some("no plan is being carried out"),
             // What they find or call is judged by itself.
             Some(Role::FindsTools | Role::Forwards) => None,
             Some(Role::Delegates) if self.is_subagent => {
@@ -124,7 +151,8 @@ impl Authority {
             _ if !self.tools.iter().all(|allowed| allowed.is_match(&entry.name)) => {
                 Some("your profile does not allow this tool")
             }
-            _ => (self.is_read_only() && !may_only_read).then(|| self.why_read_only()),
+            _ => ((self.read_only || stage.is_planning()) && !may_only_read)
+                .then(|| self.why_read_only()),
         }
     }
 

@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use rmcp::model::{CallToolRequest, CallToolRequestParams, CallToolResult, ClientRequest};
 
-use super::request::{Errand, Failure};
+use super::request::{Failure, Requester};
 use super::{Bus, Permit, outcome};
 
 /// A tool with a timeout of its own stops itself within a day. This is the backstop.
@@ -12,8 +12,8 @@ const SELF_TIMED_LIMIT: Duration = Duration::from_secs(25 * 3600);
 
 impl Bus {
     /// Every failure is a result that the caller can read.
-    pub async fn call(&self, permit: Permit, errand: Errand<'_>) -> CallToolResult {
-        self.try_call(permit, errand)
+    pub async fn call(&self, permit: Permit, requester: Requester<'_>) -> CallToolResult {
+        self.try_call(permit, requester)
             .await
             .unwrap_or_else(|failure| outcome::error(failure.to_string()))
     }
@@ -21,20 +21,15 @@ impl Bus {
     pub async fn try_call(
         &self,
         permit: Permit,
-        errand: Errand<'_>,
+        requester: Requester<'_>,
     ) -> Result<CallToolResult, Failure> {
-        let turn = permit.turn.clone();
-        if let Some((turn, effect)) = &turn {
-            let begun = errand
-                .cancel
-                .run_until_cancelled(turn.begin(&permit.caller().session, effect))
-                .await;
-            begun.ok_or(Failure::Lost("Interrupted, and not run.".into()))?;
-        }
         let (entry, arguments, caller) = permit.into_parts();
         let (started, _running) = (Instant::now(), self.calls.token());
         let result = if entry.reads_resources {
-            entry.link.read_as_tool(arguments.get("uri").and_then(|uri| uri.as_str()), errand).await
+            entry
+                .link
+                .read_as_tool(arguments.get("uri").and_then(|uri| uri.as_str()), requester)
+                .await
         } else {
             let mut request = CallToolRequest::new(
                 CallToolRequestParams::new(entry.tool.name.clone()).with_arguments(arguments),
@@ -47,15 +42,12 @@ impl Bus {
             };
             entry
                 .link
-                .request(ClientRequest::CallToolRequest(request), errand, limit)
+                .request(ClientRequest::CallToolRequest(request), requester, limit)
                 .await
                 .map(outcome::mend)
         };
         let (ms, failed) =
             (started.elapsed().as_millis() as u64, result.as_ref().map_or(true, outcome::failed));
-        if let Some((turn, effect)) = turn {
-            turn.record(effect, failed);
-        }
         tracing::info!(tool = entry.name, ms, failed, "tool call");
         result
     }

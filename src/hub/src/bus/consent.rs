@@ -1,14 +1,14 @@
 //! The part of the gate that asks a person.
 
 use futures::future::join_all;
-use serde::Serialize;
 use serde_json::Value;
 use stratum_kit::host::Stranger;
+use stratum_protocol::{Answer, Confirmation, Detail, Reach};
 use tokio_util::sync::CancellationToken;
 
-use super::{Approver, Authority, Bus, Consent, Errand, Nobody, Permit, Refusal, outcome};
+use super::{Approver, Authority, Bus, Consent, Nobody, Permit, Refusal, Requester, outcome};
 
-use crate::policy::{Reach, Verdict};
+use crate::policy::Verdict;
 
 /// How the result of every denied call starts.
 pub const DENIED: &str = "Denied";
@@ -16,46 +16,13 @@ pub const GRANTED: &str = "an earlier \"always\"";
 const MAX_GRANT_BYTES: usize = 2000;
 const FORBIDDEN: &str = "The user has forbidden such calls, with --deny-destructive or a profile. Do not work around it.";
 
-#[derive(Clone, Debug, Serialize)]
-pub struct Question {
-    pub tool: String,
-    pub reason: String,
-    pub detail: Detail,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub subagent: Option<String>,
-    #[serde(skip)]
-    pub reach: Reach,
-}
-
-/// Exactly what would happen.
-#[derive(Clone, Debug, Serialize)]
-#[serde(rename_all = "camelCase")]
-pub enum Detail {
-    Command(String),
-    Diff(String),
-    Arguments(String),
-}
-
-#[derive(Clone, Debug, PartialEq)]
-pub enum Answer {
-    Yes,
-    /// For the rest of the session.
-    YesToAll,
-    /// For this call in this project, from now on.
-    Always,
-    No {
-        comment: Option<String>,
-    },
-}
-
-impl Question {
-    pub fn asker(&self) -> String {
-        self.subagent.as_ref().map_or(self.tool.clone(), |name| format!("[{name}] {}", self.tool))
-    }
-
-    fn about(call: &Permit, reason: &str, detail: Detail, reach: Reach) -> Self {
-        let (tool, subagent) = (call.entry().name.clone(), call.caller().subagent.clone());
-        Self { tool, reason: reason.into(), detail, subagent, reach }
+fn confirmation(call: &Permit, reason: &str, detail: Detail, reach: Reach) -> Confirmation {
+    Confirmation {
+        tool: call.entry().name.clone(),
+        reason: reason.into(),
+        detail,
+        subagent: call.caller().subagent.clone(),
+        reach,
     }
 }
 
@@ -119,36 +86,30 @@ impl Bus {
         {
             reach = Reach::Session;
         }
-        let refusal = match (person.ask)(Question::about(
-            call,
-            reason,
-            self.detail(call).await?,
-            reach,
-        ))
-        .await
-        {
-            Answer::Always if reach == Reach::Always => {
-                let saved = self.ledger.change_allowed(|allowed| allowed.push(identity));
-                saved.map_err(|error| {
-                    Refusal::Unavailable(format!(
-                        "Not run, since the answer could not be saved: {error:#}"
-                    ))
-                })?;
-                None
-            }
-            Answer::Yes | Answer::Always => None,
-            Answer::YesToAll => {
-                *allowed_all |= reach != Reach::Once;
-                None
-            }
-            Answer::No { comment } => {
-                let next = comment
-                    .map_or("Do not try another way to do the same.".into(), |words| {
-                        format!("They said: {words}")
-                    });
-                Some(format!("{DENIED} by the user, and not run. {next}"))
-            }
-        };
+        let refusal =
+            match (person.ask)(confirmation(call, reason, self.detail(call).await?, reach)).await {
+                Answer::Always if reach == Reach::Always => {
+                    let saved = self.ledger.change_allowed(|allowed| allowed.push(identity));
+                    saved.map_err(|error| {
+                        Refusal::Unavailable(format!(
+                            "Not run, since the answer could not be saved: {error:#}"
+                        ))
+                    })?;
+                    None
+                }
+                Answer::Yes | Answer::Always => None,
+                Answer::YesToAll => {
+                    *allowed_all |= reach != Reach::Once;
+                    None
+                }
+                Answer::No { comment } => {
+                    let next = comment
+                        .map_or("Do not try another way to do the same.".into(), |words| {
+                            format!("They said: {words}")
+                        });
+                    Some(format!("{DENIED} by the user, and not run. {next}"))
+                }
+            };
         Ok(("user", refusal))
     }
 
@@ -179,7 +140,7 @@ impl Bus {
                     let reason = format!(
                         "the host key of {alias} is not known yet. Allow it only if the fingerprint is the host's own"
                     );
-                    let answer = (person.ask)(Question::about(
+                    let answer = (person.ask)(confirmation(
                         call,
                         &reason,
                         Detail::Arguments(stranger.to_string()),
@@ -215,7 +176,7 @@ impl Bus {
             return Ok(Detail::Arguments(format!("{:#}", Value::Object(call.arguments().clone()))));
         }
         let result =
-            self.call(call.preview(), Errand::new(&Nobody, &CancellationToken::new())).await;
+            self.call(call.preview(), Requester::new(&Nobody, &CancellationToken::new())).await;
         // Nobody should be asked about a change that cannot be made.
         match outcome::text(&result) {
             error if outcome::failed(&result) => Err(Refusal::Invalid(error)),

@@ -1,159 +1,48 @@
-//! A server's question to the user, as fields that are each answered with a line of text.
+//! Turns a server's requests for input into forms.
 
 use futures::future::OptionFuture;
 use rmcp::model::InputResponses;
-use serde::Serialize;
-use serde_json::{Map, Value, json};
+use serde_json::json;
+use stratum_protocol::{Field, Filled, Form};
 
 use super::audience::{Ask, Asks, ELICITATION};
 
 /// A longer form is nothing that a person would fill in.
 const MAX_FIELDS: usize = 100;
 
-#[derive(Clone, Debug, Serialize)]
-pub struct Form {
-    pub server: String,
-    pub message: String,
-    /// A page to visit, in place of fields.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub url: Option<String>,
-    #[serde(skip)]
-    pub fields: Vec<Field>,
+/// `None` if it is not a form that can be shown.
+fn form(server: &str, ask: &Ask) -> Option<Form> {
+    let schema = &ask.params["requestedSchema"];
+    let required = schema["required"].as_array().cloned().unwrap_or_default();
+    let fields =
+        schema["properties"].as_object().into_iter().flatten().map(|(name, schema)| Field {
+            name: name.clone(),
+            schema: schema.clone(),
+            is_required: required.contains(&json!(name)),
+        });
+    let form = Form {
+        server: server.into(),
+        message: ask.params["message"].as_str().unwrap_or_default().into(),
+        url: ask.params["url"].as_str().map(String::from),
+        fields: fields.collect(),
+    };
+    (ask.method == ELICITATION && form.fields.len() <= MAX_FIELDS).then_some(form)
 }
 
-#[derive(Clone, Debug)]
-pub struct Field {
-    pub name: String,
-    schema: Value,
-    is_required: bool,
-}
-
-/// `None` declines.
-pub type Filled = Option<Map<String, Value>>;
-
-impl Form {
-    /// `None` if it is not a form that can be shown.
-    fn new(server: &str, ask: &Ask) -> Option<Self> {
-        let schema = &ask.params["requestedSchema"];
-        let required = schema["required"].as_array().cloned().unwrap_or_default();
-        let fields =
-            schema["properties"].as_object().into_iter().flatten().map(|(name, schema)| Field {
-                name: name.clone(),
-                schema: schema.clone(),
-                is_required: required.contains(&json!(name)),
-            });
-        let form = Self {
-            server: server.into(),
-            message: ask.params["message"].as_str().unwrap_or_default().into(),
-            url: ask.params["url"].as_str().map(String::from),
-            fields: fields.collect(),
-        };
-        (ask.method == ELICITATION && form.fields.len() <= MAX_FIELDS).then_some(form)
+/// Has each form among `asks` filled in, and refuses the rest.
+pub async fn answer_forms<Fill: Future<Output = Filled>>(
+    server: &str,
+    asks: Asks,
+    fill: impl Fn(Form) -> Fill,
+) -> Result<InputResponses, String> {
+    let mut answers = InputResponses::new();
+    for (key, ask) in asks {
+        let filled = OptionFuture::from(form(server, &ask).map(&fill)).await.flatten();
+        let accepted = filled.map(|content| match ask.params["url"].is_string() {
+            true => json!({ "action": "accept" }),
+            false => json!({ "action": "accept", "content": content }),
+        });
+        answers.insert(key, accepted.map_or_else(|| ask.refusal(), Ok)?);
     }
-
-    /// Has each form among `asks` filled in, and refuses the rest.
-    pub async fn answer_all<Fill: Future<Output = Filled>>(
-        server: &str,
-        asks: Asks,
-        fill: impl Fn(Self) -> Fill,
-    ) -> Result<InputResponses, String> {
-        let mut answers = InputResponses::new();
-        for (key, ask) in asks {
-            let filled = OptionFuture::from(Self::new(server, &ask).map(&fill)).await.flatten();
-            let accepted = filled.map(|content| match ask.params["url"].is_string() {
-                true => json!({ "action": "accept" }),
-                false => json!({ "action": "accept", "content": content }),
-            });
-            answers.insert(key, accepted.map_or_else(|| ask.refusal(), Ok)?);
-        }
-        Ok(answers)
-    }
-
-    /// Who asks, and what.
-    pub fn heading(&self) -> String {
-        let url = self.url.as_ref().map(|url| format!("\nOpen this page, if you trust it: {url}"));
-        format!("The server {} asks: {}{}", self.server, self.message, url.unwrap_or_default())
-    }
-}
-
-impl Field {
-    pub fn title(&self) -> &str {
-        self.schema["title"].as_str().unwrap_or(&self.name)
-    }
-
-    /// What it means, and what may be typed.
-    pub fn help(&self) -> String {
-        let options = self.options();
-        let numbered =
-            options.iter().zip(1..).map(|((_, title), number)| format!("{number} {title}"));
-        let hints = [
-            self.schema["description"].as_str().map(String::from),
-            (self.schema["type"] == "boolean").then(|| "y or n".into()),
-            (!options.is_empty()).then(|| numbered.collect::<Vec<_>>().join(", ")),
-            (self.schema["type"] == "array").then(|| "any, with commas between".into()),
-            self.schema.get("default").map(|default| format!("default {default}")),
-            (!self.is_required).then(|| "optional".into()),
-        ];
-        hints.into_iter().flatten().collect::<Vec<_>>().join("; ")
-    }
-
-    /// `None` leaves the field out.
-    pub fn parse(&self, typed: &str) -> Result<Option<Value>, String> {
-        let typed = typed.trim();
-        let value = match self.schema["type"].as_str() {
-            _ if typed.is_empty() => {
-                let default = self.schema.get("default").cloned();
-                return if default.is_none() && self.is_required {
-                    Err("an answer is needed".into())
-                } else {
-                    Ok(default)
-                };
-            }
-            Some("boolean") => match typed.to_lowercase().as_str() {
-                "y" | "yes" | "s" | "si" | "sí" | "true" => true.into(),
-                "n" | "no" | "false" => false.into(),
-                _ => return Err("answer y or n".into()),
-            },
-            Some("integer" | "number") => {
-                serde_json::from_str(typed).map_err(|_| "answer with a number")?
-            }
-            Some("array") => typed.split(',').map(|item| self.option(item.trim())).collect(),
-            _ => self.option(typed),
-        };
-        let validator = jsonschema::validator_for(&self.schema).ok();
-        match validator
-            .and_then(|validator| validator.validate(&value).err().map(|error| error.to_string()))
-        {
-            Some(violation) => Err(violation),
-            None => Ok(Some(value)),
-        }
-    }
-
-    /// By its value, its title or its number.
-    fn option(&self, typed: &str) -> Value {
-        let options = self.options();
-        let named = options
-            .iter()
-            .find(|(value, title)| value == typed || title.eq_ignore_ascii_case(typed));
-        let numbered = || options.get(typed.parse::<usize>().ok()?.checked_sub(1)?);
-        named.or_else(numbered).map_or(typed.into(), |(value, _)| value.clone())
-    }
-
-    /// Values and their titles.
-    fn options(&self) -> Vec<(Value, String)> {
-        let schema = self.schema.get("items").unwrap_or(&self.schema);
-        let listed = |key: &str| schema[key].as_array().into_iter().flatten();
-        let plain =
-            listed("enum").enumerate().map(|(index, value)| (value, &schema["enumNames"][index]));
-        let titled = listed("oneOf")
-            .chain(listed("anyOf"))
-            .map(|option| (&option["const"], &option["title"]));
-        let option = |(value, title): (&Value, &Value)| {
-            (
-                value.clone(),
-                title.as_str().or(value.as_str()).map_or(value.to_string(), String::from),
-            )
-        };
-        plain.chain(titled).map(option).collect()
-    }
+    Ok(answers)
 }

@@ -4,15 +4,15 @@ use std::sync::Arc;
 
 use rmcp::model::JsonObject;
 use serde_json::Value;
-use stratum_kit::host::{Host, PREFIX};
+use stratum_kit::host::Host;
 use stratum_kit::{Caller, Guided, HIDDEN, Role, Screen, lookalike};
+use stratum_protocol::Reach;
 
 use super::catalogue::{Catalogue, Entry};
 use super::{Authority, Bus, consent, search};
-use crate::policy::{self, File, Reach, Verdict};
-use crate::undo::{Effect, Turn};
+use crate::policy::{self, File, Verdict};
 
-/// Leave to make exactly this call.
+/// Permission for one call, with these exact arguments. Only the gate creates one.
 pub struct Permit {
     entry: Arc<Entry>,
     arguments: JsonObject,
@@ -21,8 +21,6 @@ pub struct Permit {
     hosts: Vec<Arc<dyn Host>>,
     /// Its path on its host, with links followed.
     pub(super) remote_path: Option<String>,
-    /// To be told first, if it may change something.
-    pub(super) turn: Option<(Turn, Effect)>,
 }
 
 /// Why a call was not made, in words for the model.
@@ -92,8 +90,7 @@ impl Bus {
                     other => other,
                 })?;
         }
-        let mut permit =
-            Permit { entry, arguments, caller, hosts: Vec::new(), remote_path: None, turn: None };
+        let mut permit = Permit { entry, arguments, caller, hosts: Vec::new(), remote_path: None };
         let declaration = &permit.entry.declaration;
         let hosts = self
             .hosts
@@ -123,7 +120,7 @@ impl Bus {
         }
         // A tool that may not be used is denied, whatever its arguments.
         let arguments = match entry.validate(arguments) {
-            Err(_) if !authority.offers(&entry) => JsonObject::new(),
+            Err(_) if !authority.allows(&entry) => JsonObject::new(),
             arguments => arguments.map_err(Refusal::Invalid)?,
         };
         Ok((entry, arguments))
@@ -156,7 +153,6 @@ impl Bus {
     /// Gives the call what it needs of the gate while it runs.
     async fn equip(&self, mut call: Permit, authority: &Authority) -> Permit {
         let (entry, is_local) = (Arc::clone(&call.entry), call.hosts.is_empty());
-        call.turn = authority.turn.clone().and_then(|turn| Some((turn, call.effect()?)));
         let handles = &mut call.caller.handles;
         if let Some(confinement) =
             self.policy.confinement(authority.is_read_only()).filter(|_| is_local)
@@ -200,24 +196,6 @@ impl Permit {
         self.arguments.extend(argument.clone().zip(found.map(Value::from)));
     }
 
-    /// `None` for a call that changes no file.
-    fn effect(&self) -> Option<Effect> {
-        let declared = &self.entry.declaration;
-        let host = self.hosts.first().filter(|_| declared.source.is_none());
-        if let Some(path) = self.text(&declared.writes) {
-            return Some(match host {
-                Some(host) => Effect::WritesOnHost(format!("{PREFIX}{}:{path}", host.alias())),
-                None => Effect::Writes(self.caller.resolve(path)),
-            });
-        }
-        if let Some(command) = self.text(&declared.command) {
-            let effect = if host.is_some() { Effect::CommandOnHost } else { Effect::Command };
-            return policy::may_change(command, host.is_some()).map(|_| effect);
-        }
-        (self.entry.link.external.is_some() && !self.entry.read_only)
-            .then_some(Effect::ExternalTool)
-    }
-
     pub(super) fn into_parts(self) -> (Arc<Entry>, JsonObject, Caller) {
         (self.entry, self.arguments, self.caller)
     }
@@ -238,7 +216,7 @@ impl Permit {
         self.arguments.get(argument.as_ref()?)?.as_str()
     }
 
-    /// Leave to describe this call, and not to make it.
+    /// Permission to describe this call, and not to make it.
     pub(super) fn preview(&self) -> Self {
         let caller = Caller { preview: true, ..self.caller.clone() };
         Self {
@@ -247,7 +225,6 @@ impl Permit {
             caller,
             hosts: self.hosts.clone(),
             remote_path: None,
-            turn: None,
         }
     }
 }

@@ -7,7 +7,36 @@ use stratum_kit::Redactor;
 
 use super::Failure;
 
-pub fn result(result: &mut ServerResult, redactor: &Redactor) {
+/// A larger result is masked on another thread, so that it holds up no other session.
+const LARGE_BYTES: usize = 128 << 10;
+
+pub async fn reply(
+    reply: Result<ServerResult, Failure>,
+    redactor: &Redactor,
+) -> Result<ServerResult, Failure> {
+    let is_small = matches!(&reply, Ok(ServerResult::CallToolResult(result)) if is_small(result));
+    let redactor = redactor.clone();
+    let mask = move || {
+        let mut reply = reply;
+        match &mut reply {
+            Ok(answer) => result(answer, &redactor),
+            Err(error) => failure(error, &redactor),
+        }
+        reply
+    };
+    if is_small {
+        return mask();
+    }
+    tokio::task::spawn_blocking(mask).await.map_err(|error| Failure::Lost(error.to_string()))?
+}
+
+fn is_small(result: &CallToolResult) -> bool {
+    let lengths = result.content.iter().map(|block| Some(block.as_text()?.text.len()));
+    result.structured_content.is_none()
+        && lengths.sum::<Option<usize>>().is_some_and(|bytes| bytes < LARGE_BYTES)
+}
+
+fn result(result: &mut ServerResult, redactor: &Redactor) {
     match result {
         ServerResult::CallToolResult(result) => call(result, redactor),
         ServerResult::ReadResourceResult(read) => {
@@ -20,7 +49,7 @@ pub fn result(result: &mut ServerResult, redactor: &Redactor) {
     }
 }
 
-pub fn failure(failure: &mut Failure, redactor: &Redactor) {
+fn failure(failure: &mut Failure, redactor: &Redactor) {
     match failure {
         Failure::Lost(why) => *why = redactor.hide(why),
         Failure::Refused(error) => {

@@ -7,6 +7,7 @@ mod call;
 mod catalogue;
 mod consent;
 mod describe;
+mod effect;
 pub mod external;
 mod form;
 mod gate;
@@ -37,13 +38,14 @@ use tokio_util::task::TaskTracker;
 pub use audience::{Ask, Asks, Audience, ClientId, ELICITATION, Nobody};
 pub use authority::{Approver, Authority};
 pub use catalogue::{Catalogue, Entry};
-pub use consent::{Answer, DENIED, Detail, Question};
-pub use form::{Filled, Form};
+pub use consent::DENIED;
+pub use effect::Effect;
+pub use form::answer_forms;
 pub use gate::{Permit, Refusal};
-pub use info::{Condition, Kind, ServerInfo};
+pub use info::disabled_server;
 pub use link::{Link, News, State};
-pub use prompts::prompt_text;
-pub use request::{Errand, Failure};
+pub use prompts::{PromptEntry, prompt_text};
+pub use request::{Failure, Requester};
 pub use resources::Watch;
 pub use scope::Scope;
 
@@ -217,5 +219,12 @@ impl Bus {
         self.remove_external().await;
         self.builtins.close();
         self.builtins.wait().await;
+    }
+}
+
+impl Drop for Bus {
+    /// A reload replaces the bus, and the old one ends with its last user.
+    fn drop(&mut self) {
+        self.shutdown.cancel();
     }
 }

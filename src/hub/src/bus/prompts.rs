@@ -9,7 +9,7 @@ use rmcp::model::{
     ServerResult,
 };
 
-use super::request::{Errand, Failure};
+use super::request::{Failure, Requester};
 use super::{Bus, Link, outcome};
 
 #[derive(Clone)]
@@ -25,7 +25,7 @@ impl Bus {
         &self,
         name: &str,
         arguments: Option<JsonObject>,
-        errand: Errand<'_>,
+        requester: Requester<'_>,
     ) -> Result<GetPromptResult, ErrorData> {
         let PromptEntry { prompt, link, .. } = self.prompt(name).await?;
         let mut params = GetPromptRequestParams::new(prompt.name);
@@ -33,7 +33,7 @@ impl Bus {
         match link
             .request(
                 ClientRequest::GetPromptRequest(GetPromptRequest::new(params)),
-                errand,
+                requester,
                 link.time_limit(),
             )
             .await?
@@ -49,7 +49,7 @@ impl Bus {
     pub async fn complete(
         &self,
         mut params: CompleteRequestParams,
-        errand: Errand<'_>,
+        requester: Requester<'_>,
     ) -> Result<CompleteResult, ErrorData> {
         let link = match params.r#ref.as_prompt_name() {
             Some(name) => {
@@ -69,7 +69,7 @@ impl Bus {
         match link
             .request(
                 ClientRequest::CompleteRequest(CompleteRequest::new(params)),
-                errand,
+                requester,
                 link.time_limit(),
             )
             .await

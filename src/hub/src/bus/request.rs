@@ -26,7 +26,7 @@ const BUILTIN_TIME: Duration = Duration::from_secs(120);
 
 /// For whom a request is made.
 #[derive(Clone, Copy)]
-pub struct Errand<'a> {
+pub struct Requester<'a> {
     pub audience: &'a dyn Audience,
     pub cancel: &'a CancellationToken,
     /// Answers that a host brought before it was asked.
@@ -42,7 +42,7 @@ pub enum Failure {
     Lost(String),
 }
 
-impl<'a> Errand<'a> {
+impl<'a> Requester<'a> {
     pub fn new(audience: &'a dyn Audience, cancel: &'a CancellationToken) -> Self {
         Self { audience, cancel, answers: None }
     }
@@ -92,30 +92,26 @@ impl Link {
     pub(super) async fn request(
         &self,
         request: ClientRequest,
-        errand: Errand<'_>,
+        requester: Requester<'_>,
         limit: Duration,
     ) -> Result<ServerResult, Failure> {
         let is_call = matches!(request, ClientRequest::CallToolRequest(_));
-        let mut reply = self.rounds(request, errand, limit).await;
+        let mut reply = self.rounds(request, requester, limit).await;
         if is_call {
             reply = reply.map(|result| ServerResult::CallToolResult(outcome::mend(result)));
         }
-        match &mut reply {
-            Ok(result) => masking::result(result, &self.wire.redactor),
-            Err(failure) => masking::failure(failure, &self.wire.redactor),
-        }
-        reply
+        masking::reply(reply, &self.wire.redactor).await
     }
 
     async fn rounds(
         &self,
         mut request: ClientRequest,
-        errand: Errand<'_>,
+        requester: Requester<'_>,
         limit: Duration,
     ) -> Result<ServerResult, Failure> {
-        set_round(&mut request, errand.answers.cloned(), None);
+        set_round(&mut request, requester.answers.cloned(), None);
         for _ in 0..MAX_ROUNDS {
-            let round = match self.exchange(request.clone(), errand, limit).await? {
+            let round = match self.exchange(request.clone(), requester, limit).await? {
                 ServerResult::InputRequiredResult(round) => round,
                 result => return Ok(result),
             };
@@ -126,10 +122,10 @@ impl Link {
                     sleep(POLL).await;
                     return Ok(None);
                 }
-                errand.ask(&self.name, asks).await.map(Some).map_err(Failure::Lost)
+                requester.ask(&self.name, asks).await.map(Some).map_err(Failure::Lost)
             };
             let answers =
-                errand.cancel.run_until_cancelled(answer).await.ok_or_else(interrupted)??;
+                requester.cancel.run_until_cancelled(answer).await.ok_or_else(interrupted)??;
             set_round(&mut request, answers, round.request_state);
         }
         Err(Failure::Lost(format!(
@@ -141,10 +137,10 @@ impl Link {
     async fn exchange(
         &self,
         mut request: ClientRequest,
-        errand: Errand<'_>,
+        requester: Requester<'_>,
         limit: Duration,
     ) -> Result<ServerResult, Failure> {
-        let peer = errand
+        let peer = requester
             .cancel
             .run_until_cancelled(self.ready())
             .await
@@ -152,7 +148,7 @@ impl Link {
             .map_err(Failure::Lost)?;
         let _busy = self.requests.token();
         let (sender, mut heard) = mpsc::channel(BACKLOG);
-        request.extensions_mut().insert(Listener { client: errand.audience.client(), sender });
+        request.extensions_mut().insert(Listener { client: requester.audience.client(), sender });
         // A built-in holds its request until it is done, and so this token. rmcp sends no reply to a cancelled call.
         let handler = TaskTracker::new();
         if self.external.is_none() {
@@ -161,7 +157,7 @@ impl Link {
         handler.close();
         let mut options = PeerRequestOptions::no_options();
         if peer.peer_info().is_some_and(|info| !info.protocol_version.has_initialize()) {
-            options = options.with_meta(errand.audience.meta());
+            options = options.with_meta(requester.audience.meta());
         }
         let mut pending = Pending(None);
         let handle = pending.0.insert(
@@ -174,14 +170,14 @@ impl Link {
         let stopped = loop {
             let reply = tokio::select! {
                 biased;
-                () = errand.cancel.cancelled() => break interrupted(),
+                () = requester.cancel.cancelled() => break interrupted(),
                 () = sleep_until(deadline) => {
                     break Failure::Lost(format!("The call timed out after {} ms, and may have partly run.", limit.as_millis()));
                 }
                 Some(heard) = heard.recv() => {
                     let asked = Instant::now();
                     let is_ask = matches!(heard, Heard::Ask(..));
-                    errand.cancel.run_until_cancelled(self.relay(heard, errand)).await;
+                    requester.cancel.run_until_cancelled(self.relay(heard, requester)).await;
                     deadline += if is_ask { asked.elapsed() } else { Duration::ZERO };
                     continue;
                 }
@@ -202,16 +198,16 @@ impl Link {
         Err(stopped)
     }
 
-    async fn relay(&self, heard: Heard, errand: Errand<'_>) {
+    async fn relay(&self, heard: Heard, requester: Requester<'_>) {
         const KEY: &str = "question";
         match heard {
             Heard::Notification(mut notification) => {
                 masking::notification(&mut notification, &self.wire.redactor);
-                errand.audience.hear(*notification).await
+                requester.audience.hear(*notification).await
             }
             Heard::Ask(ask, mut reply) => {
                 let answers = tokio::select! {
-                    answers = errand.ask(&self.name, [(KEY.into(), ask.clone())].into()) => answers,
+                    answers = requester.ask(&self.name, [(KEY.into(), ask.clone())].into()) => answers,
                     // The server has stopped waiting.
                     () = reply.closed() => return,
                 };

@@ -12,7 +12,7 @@ use rmcp::model::{
 use serde_json::json;
 use tokio::time::timeout;
 
-use super::request::{Errand, Failure};
+use super::request::{Failure, Requester};
 use super::{Bus, Link, offer};
 
 /// After this, the list that a server gave earlier stands in.
@@ -42,10 +42,10 @@ impl Bus {
     pub async fn read_resource(
         &self,
         uri: &str,
-        errand: Errand<'_>,
+        requester: Requester<'_>,
     ) -> Result<ReadResourceResult, ErrorData> {
         for (link, is_listed) in self.holders(uri).await {
-            match link.read(uri, errand).await {
+            match link.read(uri, requester).await {
                 Err(Failure::Refused(error))
                     if !is_listed || error.code == ErrorCode::RESOURCE_NOT_FOUND => {}
                 read => return Ok(read?),
@@ -106,11 +106,15 @@ impl Link {
         live.await.unwrap_or_else(|| self.offer().unwrap_or_default().resources.clone())
     }
 
-    async fn read(&self, uri: &str, errand: Errand<'_>) -> Result<ReadResourceResult, Failure> {
+    async fn read(
+        &self,
+        uri: &str,
+        requester: Requester<'_>,
+    ) -> Result<ReadResourceResult, Failure> {
         let request = ClientRequest::ReadResourceRequest(ReadResourceRequest::new(
             ReadResourceRequestParams::new(uri),
         ));
-        match self.request(request, errand, self.time_limit()).await? {
+        match self.request(request, requester, self.time_limit()).await? {
             ServerResult::ReadResourceResult(result) => Ok(result),
             _ => Err(Failure::Lost(format!(
                 "The server {} replied with something that is not a resource.",
@@ -123,10 +127,10 @@ impl Link {
     pub(super) async fn read_as_tool(
         &self,
         uri: Option<&str>,
-        errand: Errand<'_>,
+        requester: Requester<'_>,
     ) -> Result<CallToolResult, Failure> {
         if let Some(uri) = uri.filter(|uri| !uri.is_empty()) {
-            let contents = self.read(uri, errand).await?.contents;
+            let contents = self.read(uri, requester).await?.contents;
             return Ok(CallToolResult::success(
                 contents.into_iter().map(ContentBlock::resource).collect(),
             ));

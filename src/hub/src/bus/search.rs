@@ -49,7 +49,8 @@ impl Catalogue {
             tool: entry.tool.clone(),
         };
         let is_unlisted = |entry: &&Arc<Entry>| {
-            entry.link.external.is_some() || is_guided && entry.declaration.brief.is_none()
+            entry.link.external.is_some()
+                || is_guided && entry.declaration.brief.is_none() && authority.allows(entry)
         };
         self.offered(authority).filter(is_unlisted).map(findable).collect()
     }

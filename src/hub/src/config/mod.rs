@@ -41,6 +41,7 @@ const NAMED_UNUSED_KEYS: usize = 6;
 /// The provider that `OPENAI_BASE_URL` names.
 pub const ENVIRONMENT_ALIAS: &str = "OPENAI_BASE_URL";
 
+#[derive(Clone)]
 pub struct Config {
     pub places: Places,
     pub settings: Settings,
@@ -95,6 +96,12 @@ impl Config {
         let redactor =
             Redactor::new(secrets.chain(secrets::VARIABLES.iter().flat_map(std::env::var)));
         Ok(Self { places, settings, warnings, redactor, written })
+    }
+
+    /// Adds its secrets to `shared`, and uses that from now on. So what is already running masks them too.
+    pub fn share_redactor(&mut self, shared: &Redactor) {
+        shared.learn(&self.redactor);
+        self.redactor = shared.clone();
     }
 
     /// Every setting in force, defaults included, with secrets masked.

@@ -39,16 +39,20 @@ impl Places {
     }
 
     fn around(cwd: PathBuf) -> Result<Self> {
-        let state = match std::env::var_os("STRATUM_HOME").filter(|dir| !dir.is_empty()) {
+        let state: PathBuf = match std::env::var_os("STRATUM_HOME").filter(|dir| !dir.is_empty()) {
             Some(dir) => dir.into(),
             None => std::env::home_dir()
                 .context("cannot find the home folder; set STRATUM_HOME")?
                 .join(".stratum"),
         };
+        Ok(Self::new(&state, cwd))
+    }
+
+    pub fn new(state: &Path, cwd: PathBuf) -> Self {
         let holding =
             |name| cwd.ancestors().find(|dir| dir.join(name).exists() && !is_too_wide(dir));
         let project = holding(".git").or_else(|| holding(CONFIG_FILE)).unwrap_or(&cwd).into();
-        Ok(Self { state: files::resolve(&cwd, &state), project, cwd, trust: Trust::default() })
+        Self { state: files::resolve(&cwd, state), project, cwd, trust: Trust::default() }
     }
 
     pub fn global_config(&self) -> PathBuf {

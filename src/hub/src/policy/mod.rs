@@ -15,6 +15,8 @@ use rmcp::model::ToolAnnotations;
 
 use stratum_kit::Confinement;
 
+use stratum_protocol::Reach;
+
 use crate::config::settings::{Approval, Permissions, Tools};
 use crate::config::{Places, Rule};
 use command::Survey;
@@ -87,15 +89,6 @@ pub enum Verdict {
     Allow(Option<String>),
     Ask(String, Reach),
     Deny(String),
-}
-
-/// How far a yes may count.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Reach {
-    /// For this call. No earlier answer counts for it either.
-    Once,
-    Session,
-    Always,
 }
 
 pub struct Policy {

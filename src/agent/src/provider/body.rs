@@ -1,0 +1,187 @@
+//! Writes the body of a request, in the form that one provider accepts.
+
+use std::borrow::Cow;
+use std::collections::BTreeMap;
+
+use serde::Serialize;
+use serde_json::value::RawValue;
+use serde_json::{Value, json};
+use stratum_protocol::message::{Message, Reasoning, ToolCall};
+
+use super::quirks::{Quirk, Quirks};
+use super::{Request, guided};
+
+/// What varies between providers, and between tries at one.
+#[derive(Clone)]
+pub struct Dialect {
+    pub provider: String,
+    pub model: String,
+    pub quirks: Quirks,
+    pub max_tokens: Option<usize>,
+    pub temperature: Option<f64>,
+    /// Tools whose schema this provider refused.
+    pub set_aside: Vec<String>,
+}
+
+#[derive(Serialize)]
+struct Body<'a> {
+    model: &'a str,
+    messages: Vec<WireMessage<'a>>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    tools: Vec<&'a RawValue>,
+    stream: bool,
+    #[serde(flatten)]
+    options: BTreeMap<&'a str, Value>,
+}
+
+#[derive(Default, Serialize)]
+struct WireMessage<'a> {
+    role: &'a str,
+    content: Option<Cow<'a, str>>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    tool_calls: Vec<WireCall<'a>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    tool_call_id: Option<Cow<'a, str>>,
+    #[serde(flatten)]
+    reasoning: BTreeMap<&'a str, &'a str>,
+    #[serde(skip_serializing_if = "<[_]>::is_empty")]
+    reasoning_details: &'a [Value],
+}
+
+#[derive(Serialize)]
+struct WireCall<'a> {
+    id: Cow<'a, str>,
+    r#type: &'a str,
+    function: Function<'a>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    extra_content: Option<&'a Value>,
+}
+
+#[derive(Serialize)]
+struct Function<'a> {
+    name: &'a str,
+    arguments: &'a str,
+}
+
+impl Dialect {
+    pub fn body(&self, request: &Request) -> serde_json::Result<Vec<u8>> {
+        let has = |quirk| self.quirks.has(quirk);
+        let limit_key =
+            if has(Quirk::MaxCompletionTokens) { "max_completion_tokens" } else { "max_tokens" };
+        let options = [
+            (
+                "stream_options",
+                (!has(Quirk::OmitStreamOptions)).then(|| json!({ "include_usage": true })),
+            ),
+            (
+                "temperature",
+                self.temperature.filter(|_| !has(Quirk::OmitTemperature)).map(Value::from),
+            ),
+            (
+                "response_format",
+                request.form.filter(|_| !has(Quirk::OmitSchema)).map(|schema| {
+                    json!({ "type": "json_schema", "json_schema": { "name": "reply", "schema": schema } })
+                }),
+            ),
+            (limit_key, self.max_tokens.map(Value::from)),
+        ];
+        serde_json::to_vec(&Body {
+            model: &self.model,
+            messages: self.messages(request),
+            tools: self.tools(request).map(|tool| &*tool.definition).collect(),
+            stream: true,
+            options: options.into_iter().filter_map(|(key, value)| Some((key, value?))).collect(),
+        })
+    }
+
+    pub fn tools<'a>(&self, request: &Request<'a>) -> impl Iterator<Item = &'a super::ToolSpec> {
+        request
+            .tools
+            .iter()
+            .filter(|tool| request.form.is_none() && !self.set_aside.contains(&tool.name))
+    }
+
+    fn messages<'a>(&self, request: &Request<'a>) -> Vec<WireMessage<'a>> {
+        let plain =
+            |role, content| WireMessage { role, content: Some(content), ..WireMessage::default() };
+        let first_role = if self.quirks.has(Quirk::NoSystemRole) { "user" } else { "system" };
+        let mut messages = vec![plain(first_role, request.system.into())];
+        for message in request.history {
+            let next = match message {
+                _ if request.form.is_some() => {
+                    let (role, content) = guided::plain(message);
+                    plain(role, content.into())
+                }
+                Message::Assistant { content, calls, reasoning } => {
+                    self.assistant(content, calls, reasoning.as_ref())
+                }
+                Message::Tool { id, content, .. } => {
+                    let content = content.text();
+                    let content =
+                        if content.trim().is_empty() { "[no output]".into() } else { content };
+                    WireMessage { tool_call_id: Some(self.id(id)), ..plain("tool", content) }
+                }
+                _ => plain("user", message.content()),
+            };
+            match messages.last_mut() {
+                Some(last) if self.joins(last.role, next.role) => {
+                    let text = last.content.get_or_insert_default().to_mut();
+                    text.extend(["\n\n", &next.content.unwrap_or_default()]);
+                }
+                _ => messages.push(next),
+            }
+        }
+        messages
+    }
+
+    /// Strict templates want the assistant to speak before each user message. A reply made up for that
+    /// would be copied by small models, so the two messages become one.
+    fn joins(&self, last: &str, next: &str) -> bool {
+        next == "user"
+            && (last == "user" || last == "tool" && self.quirks.has(Quirk::NoUserAfterTool))
+    }
+
+    fn assistant<'a>(
+        &self,
+        content: &'a str,
+        calls: &'a [ToolCall],
+        reasoning: Option<&'a Reasoning>,
+    ) -> WireMessage<'a> {
+        let own = reasoning.filter(|reasoning| {
+            reasoning.provider == self.provider && !self.quirks.has(Quirk::OmitReasoning)
+        });
+        let echo = match own {
+            // Some servers take an empty one for a missing one.
+            _ if self.quirks.has(Quirk::RequireReasoning) => Some((
+                "reasoning_content",
+                own.map(|own| &*own.text).filter(|text| !text.is_empty()).unwrap_or(" "),
+            )),
+            Some(Reasoning { field: Some(field), text, .. }) => Some((&**field, &**text)),
+            _ => None,
+        };
+        let call = |call: &'a ToolCall| WireCall {
+            id: self.id(&call.id),
+            r#type: "function",
+            function: Function { name: &call.name, arguments: &call.arguments },
+            extra_content: call.extra.as_ref().filter(|_| !self.quirks.has(Quirk::OmitSignatures)),
+        };
+        WireMessage {
+            role: "assistant",
+            content: (!content.is_empty() || !self.quirks.has(Quirk::NullContent))
+                .then_some(content.into()),
+            tool_calls: calls.iter().map(call).collect(),
+            tool_call_id: None,
+            reasoning: echo.into_iter().collect(),
+            reasoning_details: own.map_or(&[], |own| &own.details),
+        }
+    }
+
+    /// A foreign id always maps to the same short one, so that calls and results still pair up.
+    fn id<'a>(&self, id: &'a str) -> Cow<'a, str> {
+        let is_short = id.len() == 9 && id.bytes().all(|byte| byte.is_ascii_alphanumeric());
+        if is_short || !self.quirks.has(Quirk::ShortIds) {
+            return id.into();
+        }
+        format!("c{:08x}", crc32fast::hash(id.as_bytes())).into()
+    }
+}

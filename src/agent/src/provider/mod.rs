@@ -1,0 +1,120 @@
+//! Talks to OpenAI-compatible servers, and keeps their quirks out of the loop.
+
+mod body;
+mod client;
+mod discover;
+mod endpoint;
+mod failure;
+pub mod guided;
+mod quirks;
+mod router;
+mod shown;
+mod tool_mode;
+pub mod window;
+mod wire;
+
+use std::time::Duration;
+
+use serde_json::value::RawValue;
+use serde_json::{Value, json};
+use stratum_kit::text;
+use stratum_protocol::message::{Message, Reasoning, ToolCall};
+
+pub use client::Client;
+pub use discover::discover;
+pub use endpoint::Endpoint;
+pub use failure::{Failure, Kind, Overflow};
+pub use router::{Router, choose};
+pub use tool_mode::Guidance;
+pub use wire::mint_id;
+
+use stratum_hub::schema;
+
+/// OpenAI refuses longer ones.
+const MAX_DESCRIPTION_CHARS: usize = 1023;
+
+#[derive(Default)]
+pub struct Request<'a> {
+    pub system: &'a str,
+    pub history: &'a [Message],
+    pub tools: &'a [ToolSpec],
+    /// In guided mode, the JSON schema of the reply. The tools are then not sent.
+    pub form: Option<&'a Value>,
+    /// The caller's estimate of all the above.
+    pub tokens: usize,
+    pub max_tokens: Option<usize>,
+}
+
+pub struct ToolSpec {
+    pub name: String,
+    pub parameters: Value,
+    /// Written once, so that every request has the same bytes.
+    definition: Box<RawValue>,
+}
+
+impl ToolSpec {
+    pub fn new(name: &str, description: &str, schema: &Value) -> serde_json::Result<Self> {
+        let parameters = schema::reduce(schema);
+        let description = text::ellipsis(description, MAX_DESCRIPTION_CHARS);
+        let function =
+            json!({ "name": name, "description": description, "parameters": parameters });
+        let definition =
+            serde_json::value::to_raw_value(&json!({ "type": "function", "function": function }))?;
+        Ok(Self { name: name.into(), parameters, definition })
+    }
+
+    pub fn bytes(&self) -> usize {
+        self.definition.get().len()
+    }
+}
+
+#[derive(Debug, Default, PartialEq)]
+pub struct Reply {
+    pub text: String,
+    pub reasoning: Option<Reasoning>,
+    pub calls: Vec<Proposal>,
+    /// The output limit or the window ended it.
+    pub cut: bool,
+    pub usage: Option<Usage>,
+    pub flaw: Option<Flaw>,
+}
+
+/// Why a reply with no call is no answer either.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Flaw {
+    UnparsedCall,
+    CallInReasoning,
+    Runaway,
+}
+
+#[derive(Debug, PartialEq)]
+pub struct Proposal {
+    pub call: ToolCall,
+    /// Why it must not run, in words for the model.
+    pub fault: Option<String>,
+}
+
+/// In tokens.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Usage {
+    pub prompt: usize,
+    pub completion: usize,
+    /// The part of `prompt` that the server had cached.
+    pub cached: usize,
+}
+
+/// What happens on the way to a reply.
+#[derive(Debug)]
+pub enum Progress {
+    Text(String),
+    Reasoning(String),
+    /// The text so far is not part of the reply after all.
+    Discard,
+    /// Another try begins. The router keeps this to itself.
+    Restart,
+    Retry {
+        reason: String,
+        wait: Duration,
+    },
+    Notice(String),
+}

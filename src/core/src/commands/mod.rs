@@ -1,0 +1,177 @@
+//! Turns what a user typed into something to do. Every front end gets the same commands from here.
+
+mod inquiry;
+mod mentions;
+mod prompts;
+mod queries;
+mod table;
+mod task;
+
+use std::path::Path;
+
+use serde_json::{Map, Value};
+use stratum_agent::UserCall;
+use stratum_hub::config;
+use stratum_protocol::{CommandInfo, TurnId};
+
+use crate::init::Init;
+use crate::session::Parts;
+use crate::workspace::{self, Workspace};
+pub use inquiry::Inquiry;
+use table::COMMANDS;
+pub use task::Task;
+
+pub enum Action {
+    /// However busy the agent is.
+    Now(Inquiry),
+    InOrder(Job),
+}
+
+/// What needs the agent to itself.
+pub enum Job {
+    /// Starts a turn, or steers the one that is running.
+    Say {
+        text: String,
+        attachments: Vec<UserCall>,
+        starts_plan: bool,
+    },
+    /// Says an MCP server's prompt.
+    Prompt {
+        name: String,
+        arguments: Map<String, Value>,
+    },
+    /// A script's input, which becomes one of the others.
+    Task(Task),
+    Shell(UserCall),
+    /// Perhaps with a word from the user.
+    ResumePlan(Option<String>),
+    DropPlan,
+    /// With words for the summariser.
+    Compact(String),
+    UseProvider(String),
+    UseModel(String),
+    Reload,
+    Init(Init),
+    Diff,
+    Undo,
+    Redo,
+    ListTurns,
+    Rewind {
+        turn: TurnId,
+        parts: Option<Parts>,
+    },
+    Fork,
+}
+
+/// Why a line was not run.
+pub struct Mistake {
+    pub why: String,
+    /// It goes back to the draft, since it may be a long message.
+    pub returns_line: bool,
+}
+
+impl Job {
+    /// Whether what was typed belongs in the transcript.
+    pub fn is_shown(&self) -> bool {
+        matches!(
+            self,
+            Self::Say { .. } | Self::Prompt { .. } | Self::Task(_) | Self::Shell(_) | Self::Init(_)
+        )
+    }
+
+    pub fn is_turn(&self) -> bool {
+        self.is_shown() || matches!(self, Self::ResumePlan(_))
+    }
+
+    /// After a running turn it would mean something else, so it is refused and not queued.
+    pub fn needs_idle(&self) -> bool {
+        matches!(
+            self,
+            Self::Init(_)
+                | Self::Diff
+                | Self::Undo
+                | Self::Redo
+                | Self::ListTurns
+                | Self::Rewind { .. }
+                | Self::Fork
+        )
+    }
+
+    /// A `!command` waits, since it is a turn of its own.
+    pub fn fits_between_steps(&self) -> bool {
+        !self.needs_idle() && !matches!(self, Self::Shell(_) | Self::Task(_))
+    }
+}
+
+/// The built-in commands, then the prompts of servers.
+fn list(workspace: &Workspace) -> Vec<CommandInfo> {
+    let builtin = COMMANDS.iter().map(|command| CommandInfo {
+        name: command.name.into(),
+        hint: command.hint.into(),
+        description: command.description.into(),
+    });
+    builtin.chain(prompts::all(&workspace.bus.snapshot()).map(|prompt| prompt.info())).collect()
+}
+
+/// `None` for a blank line. One that starts with a space is a message, unless it names a command.
+pub fn parse_line(line: &str, workspace: &Workspace) -> Result<Option<Action>, Mistake> {
+    let text = line.trim();
+    let word = first_word(text).0;
+    let cwd = &workspace.config.places.cwd;
+    let job = if let Some(action) = parse_command(text, workspace) {
+        return action.map(Some);
+    } else if looks_like_command(word) && !line.starts_with(' ') {
+        let meant = config::nearest(word, COMMANDS.iter().map(|command| command.name));
+        let hint = meant.map_or("/help lists them.".into(), |name| format!("Did you mean {name}?"));
+        return Err(Mistake {
+            why: format!("{word} is not a command. {hint} To send it as text, start with a space."),
+            returns_line: true,
+        });
+    } else if let Some(command) =
+        line.strip_prefix('!').map(str::trim).filter(|command| !command.is_empty())
+    {
+        Job::Shell(workspace::shell_call(text, command))
+    } else if text.is_empty() {
+        return Ok(None);
+    } else {
+        message(if line.contains('\n') { line.trim_end() } else { text }, cwd, false)
+    };
+    Ok(Some(Action::InOrder(job)))
+}
+
+/// `None` if it starts with no command's name.
+fn parse_command(text: &str, workspace: &Workspace) -> Option<Result<Action, Mistake>> {
+    let (word, arguments) = first_word(text);
+    let usage = |hint: &str, returns_line| Mistake {
+        why: format!("Write it as: {word} {hint}").trim_end().into(),
+        returns_line,
+    };
+    if let Some(command) = COMMANDS.iter().find(|command| command.name == word) {
+        let action = (command.parse)(arguments, &workspace.config.places.cwd);
+        return Some(action.ok_or_else(|| usage(command.usage.unwrap_or(command.hint), false)));
+    }
+    let catalogue = word.starts_with('/').then(|| workspace.bus.snapshot())?;
+    let prompt = prompts::all(&catalogue).find(|prompt| prompt.command == word)?;
+    let job = prompt
+        .arguments(arguments)
+        .map(|arguments| Job::Prompt { name: prompt.entry.name.clone(), arguments });
+    Some(job.map(Action::InOrder).ok_or_else(|| usage(&prompt.info().hint, true)))
+}
+
+fn message(text: &str, cwd: &Path, starts_plan: bool) -> Job {
+    Job::Say { text: text.into(), attachments: mentions::attachments(text, cwd), starts_plan }
+}
+
+/// And the rest.
+fn first_word(text: &str) -> (&str, &str) {
+    text.split_once(char::is_whitespace).map_or((text, ""), |(word, rest)| (word, rest.trim()))
+}
+
+/// `/etc/hosts` and `/tmp` are paths.
+fn looks_like_command(word: &str) -> bool {
+    let is_name = |name: &str| {
+        !name.is_empty()
+            && name.chars().all(|char| char.is_ascii_alphanumeric() || "-_:".contains(char))
+    };
+    word.strip_prefix('/').is_some_and(is_name) && !Path::new(word).exists()
+}

@@ -1,0 +1,65 @@
+//! A script's input. Only the name of a command is special in it: `!`, `@` and any other `/word` are text.
+
+use anyhow::{Result, anyhow};
+use stratum_agent::{Agent, Output};
+use stratum_kit::Clip;
+
+use super::{Action, Job, first_word, parse_command};
+use crate::session::Session;
+
+pub struct Task {
+    pub words: String,
+    pub piped: String,
+    pub starts_plan: bool,
+    pub resumes_plan: bool,
+}
+
+impl Task {
+    /// Returns what stands for it in the list of turns, and what to do.
+    pub async fn resolve(
+        self,
+        session: &Session,
+        agent: &Agent,
+        has_plan: bool,
+    ) -> Result<(String, Action)> {
+        let workspace = session.workspace();
+        let text = self.text(session, agent);
+        let typed = if self.words.trim().is_empty() { text.clone() } else { self.words.clone() };
+        let name = first_word(&self.words).0;
+        if name.starts_with('/') && !self.starts_plan {
+            // It may be the prompt of a server that is still starting.
+            if name.contains(':') {
+                workspace.bus.catalogue().await;
+            }
+            if let Some(action) = parse_command(&text, &workspace) {
+                return Ok((typed, action.map_err(|mistake| anyhow!(mistake.why))?));
+            }
+        }
+        let job = match text {
+            text if text.is_empty() => {
+                return Ok(("/plan".into(), Action::InOrder(Job::ResumePlan(None))));
+            }
+            text if has_plan && self.resumes_plan && !self.starts_plan => {
+                Job::ResumePlan(Some(text))
+            }
+            text => Job::Say { text, attachments: Vec::new(), starts_plan: self.starts_plan },
+        };
+        Ok((typed, Action::InOrder(job)))
+    }
+
+    /// Input that would take over about half of the window keeps its ends, and the rest goes to a file.
+    fn text(&self, session: &Session, agent: &Agent) -> String {
+        let limit = agent.window() * 7 / 4;
+        if self.piped.len() > limit {
+            session.feed.notice("stdin is too long for the context window: the model gets its start and end, and a file with all of it.".into());
+        }
+        match (
+            self.words.trim(),
+            Clip::new(limit, &agent.setup().caller.spill_dir).fit(self.piped.clone()),
+        ) {
+            ("", piped) => piped,
+            (_, piped) if piped.is_empty() => self.words.clone(),
+            (words, piped) => format!("{words}\n\n<stdin>\n{piped}\n</stdin>"),
+        }
+    }
+}

@@ -1,0 +1,246 @@
+//! One conversation: its agent, its file, and the inputs that wait for it.
+
+mod feed;
+mod handle;
+mod inbox;
+mod model;
+mod rewind;
+mod turns;
+
+use std::sync::atomic::AtomicBool;
+use std::sync::{Arc, Mutex};
+
+use anyhow::Result;
+use futures::FutureExt;
+use stratum_agent::{Agent, Hook, Output, Setup};
+use stratum_hub::bus::{Approver, Authority, Consent};
+use stratum_hub::config::profile::Profile;
+use stratum_kit::lock;
+use stratum_protocol::{Answer, Event, Mode, Question, Reply, Snapshot};
+use stratum_sessions::{Header, Session as Saved, Store};
+use tokio::sync::mpsc;
+use tokio_util::sync::CancellationToken;
+
+use crate::commands::Inquiry;
+use crate::hooks::{Decisions, Planning, RestateJobs, SaveStamps, TrackChanges};
+use crate::runtime::{Options, WorkspaceSlot};
+use crate::supervisor::{Delegation, Team};
+use crate::undo::Tracker;
+use crate::workspace::Workspace;
+pub use feed::Feed;
+pub use handle::{Handle, Subscription};
+use inbox::Inbox;
+use model::Model;
+pub use rewind::Parts;
+
+/// All of a session but its agent. That belongs to the task which runs its jobs, and this is shared.
+pub struct Session {
+    pub feed: Arc<Feed>,
+    pub slot: WorkspaceSlot,
+    pub store: Store,
+    pub model: Model,
+    pub authority: Authority,
+    /// Cancelled when the session closes.
+    pub closing: CancellationToken,
+    /// A front end has asked to hear of the servers.
+    pub is_watched: AtomicBool,
+    is_saved: bool,
+    is_interactive: bool,
+    profile: Option<Profile>,
+    planning: Arc<Planning>,
+    tracker: Tracker,
+    team: Arc<Team>,
+    inbox: Mutex<Inbox>,
+}
+
+/// `id` is that of the session to resume.
+pub async fn open(
+    slot: WorkspaceSlot,
+    store: Store,
+    id: Option<String>,
+    options: Options,
+    mut notes: Vec<String>,
+) -> Result<Handle> {
+    let workspace = slot.borrow().clone();
+    let profile =
+        options.profile.as_deref().map(|name| workspace.profiles.get(name).cloned()).transpose()?;
+    let model = Model::new(&workspace.config, options.model, profile.as_ref(), &mut notes).await?;
+    let endpoint = model.router().active();
+    // Where there is a person, the list of models says why there is no single one.
+    let has_model = match endpoint.settle_model().await {
+        Err(error) if !options.is_interactive => return Err(error),
+        settled => settled.is_ok(),
+    };
+    let (mut saved, writer) = match id {
+        Some(source) if options.fork && options.save => {
+            let (copy, warnings) = store.fork(&source)?;
+            notes.extend(
+                warnings.into_iter().chain([format!("Going on in {copy}, a copy of {source}.")]),
+            );
+            store.resume(&copy, true)?
+        }
+        Some(id) => store.resume(&id, options.save)?,
+        None => {
+            let project = workspace.config.places.project.clone();
+            store.create(
+                Header::new(project, endpoint.alias.clone(), endpoint.model().unwrap_or_default()),
+                options.save,
+            )?
+        }
+    };
+
+    let feed = Arc::new(Feed::new(&saved.summary.header.id, saved.last_turn, writer));
+    let mut authority = options.authority.of_session();
+    if options.can_confirm {
+        authority.approver = approver(&feed);
+    }
+    workspace.kept.stamps.restore(&feed.session, std::mem::take(&mut saved.stamps));
+    let session = Arc::new(Session {
+        planning: Arc::new(Planning::new(saved.plan.clone().unwrap_or_default(), &feed)),
+        tracker: Tracker::new(&workspace.undo, &workspace.config.redactor),
+        team: Team::new(&workspace.config, saved.subagents.0.len()),
+        closing: CancellationToken::new(),
+        is_watched: AtomicBool::new(false),
+        is_saved: options.save,
+        is_interactive: options.is_interactive,
+        inbox: Mutex::default(),
+        feed,
+        slot,
+        store,
+        model,
+        authority,
+        profile,
+    });
+    let agent = Agent::new(session.setup(&workspace)?, std::mem::take(&mut saved.history));
+    let first = Subscription {
+        snapshot: Snapshot { notes, ..session.snapshot(saved) },
+        updates: session.feed.subscribe(),
+    };
+    session.report_mode();
+    if session.is_interactive {
+        tokio::task::spawn_blocking(move || workspace.memory.warm());
+    }
+    if !has_model {
+        session.spawn(Inquiry::Models);
+    }
+    let (ops, receiver) = mpsc::unbounded_channel();
+    tokio::spawn(Arc::clone(&session).serve(agent, receiver));
+    Ok(Handle { session, ops, first: Arc::new(Mutex::new(Some(first))) })
+}
+
+fn approver(feed: &Arc<Feed>) -> Approver {
+    let feed = Arc::clone(feed);
+    Approver::person(move |confirmation| {
+        let feed = Arc::clone(&feed);
+        let answer = async move {
+            let Some(Reply::Confirm(answer)) = feed.ask(Question::Confirm(confirmation)).await
+            else {
+                return Answer::No { comment: None };
+            };
+            if answer == Answer::YesToAll {
+                feed.emit(Event::Mode { mode: Mode::Allow });
+            }
+            answer
+        };
+        answer.boxed()
+    })
+}
+
+impl Session {
+    pub fn workspace(&self) -> Arc<Workspace> {
+        self.slot.borrow().clone()
+    }
+
+    fn setup(&self, workspace: &Arc<Workspace>) -> Result<Setup> {
+        let Self { feed, tracker, .. } = self;
+        let mut setup = workspace.setup(
+            self.model.router(),
+            workspace.caller(&feed.session),
+            self.authority.clone(),
+            feed.clone(),
+        );
+        setup.audience = feed.clone();
+        let hooks: [Arc<dyn Hook>; 6] = [
+            self.planning.clone(),
+            Arc::new(TrackChanges(tracker.clone())),
+            Arc::new(SaveStamps { stamps: workspace.kept.stamps.clone(), feed: feed.clone() }),
+            Arc::new(RestateJobs {
+                jobs: workspace.kept.jobs.clone(),
+                session: feed.session.to_string(),
+            }),
+            Arc::new(Decisions(workspace.clone())),
+            Arc::new(Delegation {
+                workspace: workspace.clone(),
+                team: self.team.clone(),
+                tracker: tracker.clone(),
+                feed: feed.clone(),
+            }),
+        ];
+        setup.hooks.extend(hooks);
+        if let Some(profile) = &self.profile {
+            setup.adopt(profile)?;
+        }
+        Ok(setup)
+    }
+
+    /// Moves the agent to the current workspace, if any session has reloaded it.
+    async fn follow_reload(&self, agent: &mut Agent) -> Result<()> {
+        let workspace = self.workspace();
+        if Arc::ptr_eq(&workspace.bus, &agent.setup().bus) {
+            return Ok(());
+        }
+        if let Err(error) = self.model.reload(&workspace.config).await {
+            self.feed.notice(format!("the providers stay as they were: {error:#}"));
+        }
+        agent.replace_setup(self.setup(&workspace)?);
+        self.report_mode();
+        Ok(())
+    }
+
+    fn report_mode(&self) {
+        let mode = match self.authority.consent() {
+            _ if self.authority.is_read_only() => Mode::ReadOnly,
+            _ if self.authority.has_yes_to_all()
+                || !self.workspace().config.settings.tools.confirm_destructive =>
+            {
+                Mode::Allow
+            }
+            Consent::Allow => Mode::Allow,
+            Consent::Deny => Mode::Deny,
+            Consent::Ask => Mode::Ask,
+        };
+        self.feed.emit(Event::Mode { mode });
+    }
+
+    fn snapshot(&self, saved: Saved) -> Snapshot {
+        Snapshot {
+            id: self.feed.session.to_string(),
+            is_saved: self.is_saved,
+            cwd: self.workspace().config.places.cwd.clone(),
+            transcript: saved.transcript,
+            plan: saved.plan.unwrap_or_default(),
+            subagents: saved.subagents,
+            notes: Vec::new(),
+            warnings: saved.warnings,
+        }
+    }
+
+    /// Answers it beside whatever the agent is doing.
+    fn spawn(self: &Arc<Self>, inquiry: Inquiry) {
+        let session = Arc::clone(self);
+        tokio::spawn(self.closing.clone().run_until_cancelled_owned(async move {
+            session.report_failure(inquiry.answer(&session).await);
+        }));
+    }
+
+    fn report_failure(&self, result: Result<()>) {
+        if let Err(error) = result {
+            let text = self.workspace().config.redactor.mask_known(&format!("{error:#}"));
+            self.feed.emit(Event::Error { text });
+        }
+    }
+
+    fn inbox(&self) -> std::sync::MutexGuard<'_, Inbox> {
+        lock(&self.inbox)
+    }
+}

@@ -1,0 +1,112 @@
+//! A bare repository of our own, with the project as its work tree. The user's is never written.
+
+use std::ffi::OsStr;
+use std::io::{ErrorKind, Seek, Write};
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+
+use anyhow::{Context, Result, ensure};
+use bstr::{BStr, ByteSlice};
+
+/// Bytes are stored as they are, whatever the project's `.gitattributes` says.
+const ATTRIBUTES: &str = "* -text -eol -ident -filter -working-tree-encoding !diff\n";
+const CONFIG: &str = "[core]\nautocrlf = false\nlooseCompression = 1\nlogAllRefUpdates = false\nquotePath = false\n\
+[gc]\nauto = 0\n[user]\nname = stratum\nemail = stratum\n";
+
+pub struct Git {
+    pub dir: PathBuf,
+    pub project: PathBuf,
+}
+
+impl Git {
+    pub fn create(&self) -> Result<()> {
+        let attributes = self.dir.join("info").join("attributes");
+        if !attributes.exists() {
+            let mut init = self.command(["init", "--quiet", "--bare", "--template="]);
+            run(init.env_remove("GIT_WORK_TREE"))?;
+            fs_err::OpenOptions::new()
+                .append(true)
+                .open(self.dir.join("config"))?
+                .write_all(CONFIG.as_bytes())?;
+            fs_err::create_dir_all(self.dir.join("info"))?;
+            fs_err::write(attributes, ATTRIBUTES)?;
+        }
+        Ok(())
+    }
+
+    pub fn command(&self, arguments: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Command {
+        let mut command = Command::new("git");
+        let kept = ["PATH", "HOME", "XDG_CONFIG_HOME", "SYSTEMROOT"]
+            .map(|name| Some((name, std::env::var_os(name)?)));
+        command
+            .env_clear()
+            .envs(kept.into_iter().flatten())
+            .env("GIT_DIR", &self.dir)
+            .env("GIT_WORK_TREE", &self.project);
+        command
+            .env("GIT_CONFIG_NOSYSTEM", "1")
+            .env("GIT_CONFIG_GLOBAL", self.dir.join("no-config"));
+        // Ctrl-C at the terminal must not cut a snapshot short.
+        #[cfg(unix)]
+        std::os::unix::process::CommandExt::process_group(&mut command, 0);
+        command.args(arguments).current_dir(&self.project).stdin(Stdio::null());
+        command
+    }
+
+    pub fn output(&self, arguments: &[&str]) -> Result<Vec<u8>> {
+        run(&mut self.command(arguments))
+    }
+
+    pub fn line(&self, arguments: &[&str]) -> Result<String> {
+        Ok(self.output(arguments)?.trim().to_str()?.into())
+    }
+
+    /// Its input is a file, so that neither side waits for the other.
+    pub fn fed(&self, arguments: &[&str], input: &[u8]) -> Result<Command> {
+        let (mut command, mut file) = (self.command(arguments), tempfile::tempfile_in(&self.dir)?);
+        file.write_all(input)?;
+        file.rewind()?;
+        command.stdin(file);
+        Ok(command)
+    }
+
+    /// The changes of the user's commits, in git's raw format. Empty if the project is no repository.
+    pub fn committed_since(&self, time: jiff::Timestamp) -> Vec<u8> {
+        // With these options, git runs no program that the repository's config names.
+        let mut log = self.command([
+            "-c",
+            "protocol.allow=never",
+            "log",
+            "--no-show-signature",
+            "--no-ext-diff",
+            "--no-renames",
+            "--raw",
+            "-z",
+            "--no-abbrev",
+            "--format=",
+        ]);
+        log.arg(format!("--since=@{}", time.as_second())).env("GIT_DIR", self.project.join(".git"));
+        run(&mut log).unwrap_or_default()
+    }
+
+    pub fn path(&self, name: &BStr) -> PathBuf {
+        self.project.join(name.to_path_lossy())
+    }
+}
+
+pub fn run(command: &mut Command) -> Result<Vec<u8>> {
+    let output = match command.output() {
+        Err(error) if error.kind() == ErrorKind::NotFound => {
+            anyhow::bail!("it needs git, which is not installed")
+        }
+        output => output.context("cannot run git")?,
+    };
+    ensure!(output.status.success(), "git failed: {}", output.stderr.trim().as_bstr());
+    Ok(output.stdout)
+}
+
+/// As git names it.
+pub fn name(project: &Path, path: &Path) -> Option<Vec<u8>> {
+    let parts = path.strip_prefix(project).ok()?.iter().map(OsStr::as_encoded_bytes);
+    Some(bstr::join("/", parts))
+}

@@ -1,0 +1,69 @@
+//! Tells a person what an undo would do, or has done.
+
+use std::fmt;
+use std::path::PathBuf;
+
+pub const WHY_SKIPPED: &str = "files that are over 10 MiB or cannot be read";
+const LISTED: usize = 40;
+
+#[derive(Default)]
+pub struct Report {
+    /// Which turns it is about.
+    pub(super) heading: String,
+    pub restored: Vec<String>,
+    pub removed: Vec<String>,
+    /// Each with its reason.
+    pub conflicts: Vec<String>,
+    pub skipped: Vec<String>,
+    /// The user has committed some of the changes.
+    pub is_committed: bool,
+    /// Where the changes were saved as a patch. `None` until they are undone.
+    pub patch: Option<PathBuf>,
+}
+
+impl Report {
+    pub fn is_empty(&self) -> bool {
+        self.lines().is_empty()
+    }
+
+    pub(super) fn lines(&self) -> Vec<String> {
+        let (restore, remove) =
+            if self.patch.is_some() { ("restored", "removed") } else { ("restore", "remove") };
+        let groups = [
+            (restore, &self.restored),
+            (remove, &self.removed),
+            ("conflict", &self.conflicts),
+            ("skipped", &self.skipped),
+        ];
+        let lines = groups.into_iter().flat_map(|(verb, names)| {
+            let more =
+                (names.len() > LISTED).then(|| format!("… and {} more", names.len() - LISTED));
+            names
+                .iter()
+                .take(LISTED)
+                .cloned()
+                .chain(more)
+                .map(move |name| format!("  {verb:<9}{}", name.replace('\n', "\\n")))
+        });
+        lines.collect()
+    }
+}
+
+impl fmt::Display for Report {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        writeln!(out, "{}:\n{}", self.heading, self.lines().join("\n"))?;
+        if self.is_committed {
+            writeln!(
+                out,
+                "This work has been committed since. Undo changes the files, and not the commits."
+            )?;
+        }
+        if !self.conflicts.is_empty() {
+            writeln!(out, "A file in conflict is left as it is.")?;
+        }
+        write!(out, "Undo skips ignored files, files that were moved in, and {WHY_SKIPPED}.")?;
+        self.patch.iter().try_for_each(|patch| {
+            write!(out, "\nThe turn's changes are kept for a week, as {}.", patch.display())
+        })
+    }
+}

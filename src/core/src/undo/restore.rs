@@ -1,0 +1,106 @@
+//! Undo and redo. Each is recorded like a turn, so that it can be taken back too.
+
+use std::collections::BTreeSet;
+use std::io::Write;
+
+use anyhow::{Context, Result, ensure};
+use stratum_kit::files::{self, Access};
+use stratum_protocol::TurnId;
+
+use super::apply::apply;
+use super::record::{Kind, Owner, Record, Work};
+use super::{LockedStore, Report, Restoration, Store, Target};
+
+const UNDID: &str =
+    "[The user undid your changes of an earlier turn. Read a file again before you edit it.]";
+const REDID: &str = "[The user put back the changes that they had undone.]";
+
+pub struct Restored {
+    pub report: Report,
+    /// That of the record of this undo or redo.
+    pub name: String,
+}
+
+impl Store {
+    pub fn plan(&self, target: &Target) -> Result<Restoration> {
+        self.lock()?.plan(target)
+    }
+
+    pub fn diff(&self, plan: &Restoration) -> Result<Vec<u8>> {
+        self.lock()?.patch(plan, &[])
+    }
+
+    /// It looks again, since a person may have taken a while over `shown`.
+    ///
+    /// With `tells_model`, the session's model hears of it before its next request.
+    pub fn restore(
+        &self,
+        target: &Target,
+        shown: Option<&Restoration>,
+        tells_model: bool,
+    ) -> Result<Restored> {
+        let store = self.lock()?;
+        let plan = store.plan(target)?;
+        ensure!(
+            shown.is_none_or(|shown| shown.names() == plan.names()),
+            "another turn has ended meanwhile, so nothing was undone"
+        );
+        let oldest = plan.records.last().context("there are no changes to take back")?;
+        let patch = store.state.join("output").join(format!("undone-{}.patch", oldest.name()));
+        files::write(&patch, &store.patch(&plan, &["--binary"])?, Access::Private)?;
+
+        let owner =
+            Owner { session: oldest.session.clone(), turn: None, request: oldest.request.clone() };
+        let mut record = Record::new(owner, plan.now.clone());
+        record.kind = if oldest.kind == Kind::Undo { Kind::Redo } else { Kind::Undo };
+        record.reverts = plan.names();
+        let Restoration { mut report, steps, .. } = plan;
+        for (name, error) in apply(&store.git, &steps.into_values().collect::<Vec<_>>())? {
+            report.restored.retain(|other| *other != name);
+            report.removed.retain(|other| *other != name);
+            report.conflicts.push(format!("{name}: {error:#}"));
+        }
+        report.patch = Some(patch);
+        let written: BTreeSet<_> = report.restored.iter().chain(&report.removed).cloned().collect();
+        record.finish(
+            store.snapshot()?,
+            Work { ran_commands: false, exclusive: written.clone(), written },
+        );
+        store.write(&record)?;
+
+        if tells_model {
+            let heading = if record.kind == Kind::Undo { UNDID } else { REDID };
+            let news = format!("{heading}\n{}\n", report.lines().join("\n"));
+            files::open_private_log(&self.news_file(&record.session))?
+                .write_all(news.as_bytes())?;
+        }
+        Ok(Restored { report, name: record.name() })
+    }
+
+    /// The turns of `session` that the store still has, each with whether it is undone.
+    pub fn turns_of(&self, session: &str) -> Result<Vec<(TurnId, bool)>> {
+        let records = self.lock()?.records().collect::<Result<Vec<_>>>()?;
+        let own = records.into_iter().filter(|(record, _)| record.session == session);
+        Ok(own.filter_map(|(record, is_undone)| Some((record.turn?, is_undone))).collect())
+    }
+}
+
+impl LockedStore {
+    fn patch(&self, plan: &Restoration, options: &[&str]) -> Result<Vec<u8>> {
+        let excluded: Vec<_> =
+            plan.foreign.iter().map(|name| format!(":(exclude,literal){name}")).collect();
+        let mut patch = Vec::new();
+        for record in plan.records.iter().rev() {
+            let after = record.after.as_ref().unwrap_or(&plan.now);
+            let mut arguments = [
+                &["diff-tree", "-p", "--no-renames"],
+                options,
+                &[&record.before.commit, &after.commit, "--"],
+            ]
+            .concat();
+            arguments.extend(excluded.iter().map(String::as_str));
+            patch.extend(self.git.output(&arguments)?);
+        }
+        Ok(patch)
+    }
+}

@@ -1,0 +1,286 @@
+//! One project's config, policy, bus and undo store. This is the only file that knows every server.
+
+use std::path::Path;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use serde_json::json;
+use stratum_agent::provider::Router;
+use stratum_agent::{FileCalls, Output, Setup, UserCall, prompt};
+use stratum_delegate::Delegate;
+use stratum_finder::Finder;
+use stratum_fs::Fs;
+use stratum_hub::bus::external::Site;
+use stratum_hub::bus::{Authority, Bus, Nobody, Scope};
+use stratum_hub::config::Config;
+use stratum_hub::config::profile::{Budget, Profiles};
+use stratum_hub::config::settings::Startup;
+use stratum_index::{Embedder, Meaning};
+use stratum_kit::host::Hosts;
+use stratum_kit::{AuditLog, Builtin, Caller, CommandTimes, ReadStamps, files};
+use stratum_memory::Memory;
+use stratum_plan::Plans;
+use stratum_sessions::{Sessions, Store};
+use stratum_shell::{Jobs, Secrets, Shell, sandbox};
+use stratum_ssh::{Inventory, Transfers};
+use stratum_web::Web;
+
+use crate::Instructions;
+use crate::supervisor::Team;
+use crate::undo::{self, Coverage, Owner, Tracker};
+
+/// A served host has a window of its own to mind, so it gets results nearly whole.
+const HOST_OUTPUT_BYTES: usize = 4 << 20;
+
+/// Embeddings of tools that are kept for other projects and for servers that are turned off.
+const SPARE_TOOL_VECTORS: usize = 10_000;
+
+pub struct Workspace {
+    pub config: Config,
+    pub bus: Arc<Bus>,
+    pub memory: Memory,
+    /// As they were at the start.
+    pub(crate) profiles: Profiles,
+    pub(crate) undo: undo::Store,
+    pub(crate) kept: Kept,
+    /// The subagents of callers that have no session.
+    pub(crate) team: Arc<Team>,
+}
+
+/// What a reload hands on to the next workspace.
+#[derive(Clone)]
+pub(crate) struct Kept {
+    pub jobs: Jobs,
+    pub stamps: ReadStamps,
+    command_times: CommandTimes,
+    /// As the user asked for it.
+    scope: Scope,
+    /// The line of the system prompt that says where and when.
+    setting: String,
+}
+
+pub fn store(config: &Config) -> Store {
+    Store::new(&config.places.state, config.redactor.clone())
+}
+
+pub fn memory(config: &Config) -> Memory {
+    Memory::new(config.memory(Embedder::new(config.embedding_source())))
+}
+
+pub fn inventory(config: &Config) -> Inventory {
+    Inventory::new(&config.settings.ssh.hosts, &config.places.state)
+}
+
+impl Workspace {
+    /// Starts every server, and waits for none.
+    pub fn start(config: Config, scope: Scope) -> Result<Arc<Self>> {
+        let kept = Kept {
+            jobs: Jobs::default(),
+            stamps: ReadStamps::default(),
+            command_times: CommandTimes::default(),
+            scope,
+            setting: prompt::setting(&config.places.cwd, stratum_shell::LANGUAGE),
+        };
+        let (workspace, external) = Self::with_builtins(config, kept)?;
+        workspace.bus.add_external(external);
+        Ok(workspace)
+    }
+
+    /// Reads the config again, and makes a new workspace of it. If that fails, this one goes on as it was.
+    pub(crate) async fn reload(&self) -> Result<Arc<Self>> {
+        let mut config = Config::load(self.config.places.clone())?;
+        config.settings.mcp.startup = Startup::Eager;
+        config.share_redactor(&self.config.redactor);
+        let (next, external) = Self::with_builtins(config, self.kept.clone())?;
+        // An old server may hold a port or a lock that the new one needs.
+        self.bus.remove_external().await;
+        next.bus.add_external(external);
+        Ok(next)
+    }
+
+    fn with_builtins(mut config: Config, kept: Kept) -> Result<(Arc<Self>, Site)> {
+        let scope = kept.scope.clone();
+        config.settings.tools.sandbox.enabled |= scope.sandbox;
+        let tools = &config.settings.tools;
+        let places = &config.places;
+        let inventory = inventory(&config);
+        let hosts = if scope.no_ssh { Hosts::default() } else { inventory.hosts() };
+        let ssh = (!hosts.0.is_empty()).then(|| Transfers(inventory.clone()));
+        let names = [
+            Fs::NAME,
+            Shell::NAME,
+            Web::NAME,
+            Memory::NAME,
+            Sessions::NAME,
+            Plans::NAME,
+            Delegate::NAME,
+        ];
+        let names: Vec<_> =
+            names.into_iter().chain(ssh.as_ref().map(|_| Transfers::NAME)).collect();
+        let scope = scope.resolve(&names, &config.settings.mcp.servers)?;
+        let bus = Bus::new(&config, hosts.clone(), scope);
+        if let Some(confinement) = bus.policy().confinement(false) {
+            sandbox::check(&confinement)
+                .context("nothing was run. To do without, drop --sandbox and tools.sandbox")?;
+        }
+        bus.add_builtin(Fs::new(
+            hosts.clone(),
+            config.redactor.clone(),
+            kept.command_times.clone(),
+            kept.stamps.clone(),
+        ));
+        bus.add_builtin(Shell {
+            timeout: Duration::from_millis(tools.bash_timeout.get()),
+            max_bytes: tools.exec_max_bytes,
+            audit: AuditLog { path: config.audit_log(), redactor: config.redactor.clone() },
+            hosts,
+            jobs: kept.jobs.clone(),
+            times: kept.command_times.clone(),
+            secrets: Secrets {
+                variables: config.secret_variables(),
+                redactor: config.redactor.clone(),
+            },
+        });
+        if let Some(transfers) = ssh {
+            bus.add_builtin(transfers);
+        }
+        bus.add_builtin(Web::new(tools.web_fetch.clone(), tools.web_search.clone()));
+        let memory = memory(&config);
+        bus.add_builtin(memory.clone());
+        // With no prefix, its tools could hide a server's own.
+        if !bus.scope().no_prefix || bus.scope().tool_search {
+            let embedder = memory.settings().embedder.clone();
+            let file = places.state.join("cache").join("tools.db");
+            bus.add_builtin(Finder::new(Meaning::new(embedder, file, SPARE_TOOL_VECTORS)));
+        }
+        bus.add_builtin(Sessions { store: store(&config), project: places.project.clone() });
+        bus.add_builtin(Plans);
+        let profiles = Profiles::load(places);
+        let offered = profiles.usable().filter(|(_, profile)| profile.is_for_subagents());
+        bus.add_builtin(Delegate {
+            profiles: offered
+                .map(|(name, profile)| (name.clone(), profile.description.clone()))
+                .collect(),
+        });
+        let external = Site::new(&config, inventory.hosts());
+        let undo = undo::Store::new(places);
+        let team = Team::new(&config, 0);
+        Ok((
+            Arc::new(Self { config, bus: Arc::new(bus), memory, profiles, undo, kept, team }),
+            external,
+        ))
+    }
+
+    /// Of the profiles, and of rules that would protect nothing.
+    pub fn warnings(&self) -> Vec<String> {
+        let idle = self.bus.policy().idle_rules(builtin_tools);
+        let idle = idle.map(|rule| {
+            format!(
+                "the rule {} names no tool, so it does nothing. `stratum mcp tools` lists them.",
+                rule.text
+            )
+        });
+        self.profiles.warnings().chain(idle).collect()
+    }
+
+    /// Ends all that it started.
+    pub async fn close(&self) {
+        self.bus.close().await;
+        self.kept.jobs.stop_all().await;
+    }
+
+    pub fn caller(&self, session: &str) -> Caller {
+        let places = &self.config.places;
+        Caller {
+            session: session.into(),
+            cwd: places.cwd.clone(),
+            output_limit: HOST_OUTPUT_BYTES,
+            spill_dir: places.state.join("output"),
+            preview: false,
+            subagent: None,
+            handles: Default::default(),
+        }
+    }
+
+    /// For one call of an MCP client, which has no turns.
+    pub fn track_call(&self, caller: &Caller) -> Tracker {
+        let tracker = Tracker::new(&self.undo, &self.config.redactor);
+        tracker.start(
+            Owner { session: caller.session.clone(), ..Owner::default() },
+            self.coverage(Coverage::Builtins),
+        );
+        tracker
+    }
+
+    pub(crate) fn coverage(&self, wanted: Coverage) -> Coverage {
+        if self.config.settings.tools.undo { wanted } else { Coverage::None }
+    }
+
+    /// What every agent here starts from.
+    pub(crate) fn setup(
+        &self,
+        router: Arc<Router>,
+        caller: Caller,
+        authority: Authority,
+        output: Arc<dyn Output>,
+    ) -> Setup {
+        Setup {
+            bus: Arc::clone(&self.bus),
+            router,
+            settings: self.config.settings.agent.clone(),
+            setting: self.kept.setting.clone(),
+            role: String::new(),
+            caller,
+            authority,
+            budget: Budget::default(),
+            audience: Arc::new(Nobody),
+            output,
+            hooks: vec![Arc::new(Instructions::read(&self.config))],
+            file_calls: file_calls(),
+        }
+    }
+}
+
+fn builtin_tools() -> Vec<String> {
+    fn of<B: Builtin>() -> Vec<String> {
+        B::tools().list_all().into_iter().map(|tool| tool.name.into()).collect()
+    }
+    [
+        of::<Fs>,
+        of::<Shell>,
+        of::<Transfers>,
+        of::<Web>,
+        of::<Memory>,
+        of::<Finder>,
+        of::<Sessions>,
+        of::<Plans>,
+        of::<Delegate>,
+    ]
+    .iter()
+    .flat_map(|of| of())
+    .collect()
+}
+
+fn file_calls() -> FileCalls {
+    fn unasked(tool: &'static str, arguments: serde_json::Value) -> UserCall {
+        UserCall { typed: String::new(), tool, arguments }
+    }
+    FileCalls {
+        attach: attachment,
+        list_all: unasked("glob", json!({ "pattern": "**" })),
+        find: |pattern| unasked("grep", json!({ "pattern": pattern, "files_only": true })),
+    }
+}
+
+/// The call that shows a model a file or a folder.
+pub(crate) fn attachment(path: &str, cwd: &Path) -> UserCall {
+    let is_folder = files::resolve(cwd, Path::new(path)).is_dir();
+    let tool = if is_folder { "list_directory" } else { "read_file" };
+    UserCall { typed: format!("@{path}"), tool, arguments: json!({ "path": path }) }
+}
+
+/// The call that runs a `!command`.
+pub(crate) fn shell_call(typed: &str, command: &str) -> UserCall {
+    UserCall { typed: typed.into(), tool: "exec", arguments: json!({ "command": command }) }
+}
