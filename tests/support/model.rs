@@ -1,4 +1,5 @@
-//! A scripted model server. It is as strict as the strictest provider, in every test.
+//! A scripted model server. In every test it is as strict as the strictest provider, and checks
+//! that each request extends the one before.
 
 use std::collections::{HashMap, HashSet};
 use std::sync::{Arc, Mutex};
@@ -19,6 +20,9 @@ struct State {
     authorization: Option<String>,
     pages: HashMap<String, Reply>,
     violations: Vec<String>,
+    /// The requests that were not refused, by how their conversation starts.
+    accepted: HashMap<String, Vec<Value>>,
+    may_change_prefix: bool,
 }
 
 impl Model {
@@ -40,8 +44,20 @@ impl Model {
                 .violations
                 .extend(violation(&body).map(|why| format!("{why}: {:#}", body["messages"])));
             state.requests.push(request.body);
+            let earlier = state.accepted.get(&opening(&body)).map_or(&[][..], Vec::as_slice);
+            if !state.may_change_prefix && loses_prefix(&body, earlier) {
+                let violation = format!(
+                    "the tools or the messages do not extend those before: {:#}",
+                    body["messages"]
+                );
+                state.violations.push(violation);
+            }
             drop(state);
-            answer.lock().unwrap()(&body)
+            let reply = answer.lock().unwrap()(&body);
+            if reply.status == 200 {
+                shared.lock().unwrap().accepted.entry(opening(&body)).or_default().push(body);
+            }
+            reply
         });
         Self { url: format!("{origin}/v1"), state }.listing(&["tiny"])
     }
@@ -67,6 +83,12 @@ impl Model {
     pub fn last_of(&self, task: &str) -> Value {
         let is_its = |request: &Value| requests(request).iter().any(|said| said == task);
         self.requests().into_iter().rfind(is_its).expect("no such request")
+    }
+
+    /// For a test in which the tools, the instructions or the tool mode change within a conversation.
+    pub fn allowing_new_prefix(self) -> Self {
+        self.state.lock().unwrap().may_change_prefix = true;
+        self
     }
 
     pub fn listing(self, models: &[&str]) -> Self {
@@ -135,6 +157,35 @@ pub fn requests(request: &Value) -> Vec<String> {
         .iter()
         .map(|said| said.rsplit("\n\n").next().unwrap().into())
         .collect()
+}
+
+/// The model and the first thing that was said to it. A summary starts another conversation.
+fn opening(request: &Value) -> String {
+    let first = messages(request, "user").next().and_then(|message| message["content"].as_str());
+    format!("{} {}", request["model"], first.unwrap_or_default())
+}
+
+/// Whether a local server would have to read the conversation again, though nothing was compacted.
+fn loses_prefix(request: &Value, earlier: &[Value]) -> bool {
+    let replies = |request| messages(request, "assistant").count();
+    let is_compacted = || {
+        ["[old output dropped", "[... cut to save room"]
+            .iter()
+            .any(|mark| request["messages"].to_string().contains(mark))
+    };
+    let mut parents =
+        earlier.iter().rev().filter(|parent| replies(parent) + 1 == replies(request)).peekable();
+    parents.peek().is_some() && !parents.any(|parent| extends(request, parent)) && !is_compacted()
+}
+
+fn extends(request: &Value, parent: &Value) -> bool {
+    let [new, old] = [request, parent].map(|request| request["messages"].as_array().unwrap());
+    let (last, rest) = old.split_last().unwrap();
+    // What the user says after a request that got no reply joins that request's last message.
+    let text = |message: &Value| message["content"].as_str().unwrap_or_default().to_owned();
+    request["tools"] == parent["tools"]
+        && new.starts_with(rest)
+        && new.get(rest.len()).is_some_and(|message| text(message).starts_with(&text(last)))
 }
 
 fn violation(request: &Value) -> Option<&'static str> {

@@ -24,7 +24,8 @@ fn a_lazy_server_is_offered_from_the_cache_and_starts_on_first_use() {
         say("used"),
         say("fresh"),
         say("eager"),
-    ]);
+    ])
+    .allowing_new_prefix();
     let world = with_servers(World::with(&model), &[upstream.entry("s")]);
     let starts = || upstream.received("initialize").len();
     world.run("go").answers("cold");
@@ -65,7 +66,8 @@ fn a_late_server_joins_between_turns() {
         exec("touch go; until [ -e joined ]; do sleep .01; done"),
         say("One."),
         say("Two."),
-    ]);
+    ])
+    .allowing_new_prefix();
     let world = with_servers(World::with(&model), &[entry]);
     let mut pty = Pty::start(&world, &[]);
     pty.expect("MCP 0/1 ").keys("a\r").expect("MCP 1/1");

@@ -41,7 +41,7 @@ fn a_changed_list_reaches_the_next_request_and_the_hosts() {
         exchange.send(json!({ "method": "notifications/tools/list_changed" }));
         exchange.text("grown");
     });
-    let model = Model::script([call("mcp__s__grow", json!({})), say("ok")]);
+    let model = Model::script([call("mcp__s__grow", json!({})), say("ok")]).allowing_new_prefix();
     let world = with_servers(World::with(&model), &[upstream.entry("s")]);
     world.run("go").ok();
     assert_eq!(offered(&model.last()), ["mcp__s__grow", "mcp__s__t1"]);
