@@ -3,16 +3,19 @@
 //! A front end sends ops to a session's [`Handle`], and draws the events that it subscribes to.
 
 mod commands;
+mod feed;
 mod hooks;
 pub mod init;
+mod instructions;
 mod runtime;
 mod session;
 mod supervisor;
+mod team;
 pub mod undo;
 pub mod workspace;
 
-pub use hooks::Instructions;
-pub use runtime::{Location, Options, Runtime, locate};
-pub use session::{Handle, Subscription};
+pub use instructions::Instructions;
+pub use runtime::{Location, Runtime, locate};
+pub use session::{Handle, Options, Subscription};
 pub use supervisor::Parent;
 pub use workspace::Workspace;

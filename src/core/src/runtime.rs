@@ -6,18 +6,14 @@ use std::sync::{Arc, Mutex};
 
 use anyhow::{Context, Result};
 use futures::future::join_all;
-use stratum_hub::bus::{Authority, Scope};
+use stratum_hub::bus::Scope;
 use stratum_hub::config::{Config, Places};
 use stratum_kit::{Redactor, lock};
-use stratum_protocol::{ModelChoice, Opening};
+use stratum_protocol::Opening;
 use stratum_sessions::Store;
-use tokio::sync::watch;
 
-use crate::session::{self, Handle};
-use crate::workspace::{self, Workspace};
-
-/// Holds the current workspace of one folder. A reload puts another in its place.
-pub(crate) type WorkspaceSlot = watch::Sender<Arc<Workspace>>;
+use crate::session::{self, Handle, Options};
+use crate::workspace::{self, Workspace, WorkspaceSlot};
 
 pub struct Runtime {
     state: PathBuf,
@@ -28,23 +24,6 @@ pub struct Runtime {
     /// By working directory.
     workspaces: Mutex<HashMap<PathBuf, WorkspaceSlot>>,
     sessions: Mutex<Vec<Handle>>,
-}
-
-#[derive(Clone, Default)]
-pub struct Options {
-    /// A resumed session of another project works in that one instead.
-    pub cwd: PathBuf,
-    pub opening: Opening,
-    /// Go on in a copy.
-    pub fork: bool,
-    pub save: bool,
-    pub model: ModelChoice,
-    pub profile: Option<String>,
-    pub authority: Authority,
-    /// Confirmations become questions to the front end. Otherwise the authority's approver decides.
-    pub can_confirm: bool,
-    /// A person stays with the session, and can pick a model if the server has several.
-    pub is_interactive: bool,
 }
 
 /// Where a session works.

@@ -25,9 +25,10 @@ use stratum_sessions::{Sessions, Store};
 use stratum_shell::{Jobs, Secrets, Shell, sandbox};
 use stratum_ssh::{Inventory, Transfers};
 use stratum_web::Web;
+use tokio::sync::watch;
 
-use crate::Instructions;
-use crate::supervisor::Team;
+use crate::instructions::Instructions;
+use crate::team::Team;
 use crate::undo::{self, Coverage, Owner, Tracker};
 
 /// A served host has a window of its own to mind, so it gets results nearly whole.
@@ -35,6 +36,9 @@ const HOST_OUTPUT_BYTES: usize = 4 << 20;
 
 /// Embeddings of tools that are kept for other projects and for servers that are turned off.
 const SPARE_TOOL_VECTORS: usize = 10_000;
+
+/// Holds the current workspace of one folder. A reload puts another in its place.
+pub(crate) type WorkspaceSlot = watch::Sender<Arc<Workspace>>;
 
 pub struct Workspace {
     pub config: Config,

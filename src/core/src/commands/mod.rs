@@ -1,67 +1,18 @@
 //! Turns what a user typed into something to do. Every front end gets the same commands from here.
 
-mod inquiry;
-mod mentions;
-mod prompts;
-mod queries;
+mod action;
+pub mod mentions;
+pub mod prompts;
 mod table;
-mod task;
 
 use std::path::Path;
 
-use serde_json::{Map, Value};
-use stratum_agent::UserCall;
 use stratum_hub::config;
-use stratum_protocol::{CommandInfo, TurnId};
+use stratum_protocol::CommandInfo;
 
-use crate::init::Init;
-use crate::session::Parts;
 use crate::workspace::{self, Workspace};
-pub use inquiry::Inquiry;
+pub use action::{Action, Inquiry, Job, Parts, Task};
 use table::COMMANDS;
-pub use task::Task;
-
-pub enum Action {
-    /// However busy the agent is.
-    Now(Inquiry),
-    InOrder(Job),
-}
-
-/// What needs the agent to itself.
-pub enum Job {
-    /// Starts a turn, or steers the one that is running.
-    Say {
-        text: String,
-        attachments: Vec<UserCall>,
-        starts_plan: bool,
-    },
-    /// Says an MCP server's prompt.
-    Prompt {
-        name: String,
-        arguments: Map<String, Value>,
-    },
-    /// A script's input, which becomes one of the others.
-    Task(Task),
-    Shell(UserCall),
-    /// Perhaps with a word from the user.
-    ResumePlan(Option<String>),
-    DropPlan,
-    /// With words for the summariser.
-    Compact(String),
-    UseProvider(String),
-    UseModel(String),
-    Reload,
-    Init(Init),
-    Diff,
-    Undo,
-    Redo,
-    ListTurns,
-    Rewind {
-        turn: TurnId,
-        parts: Option<Parts>,
-    },
-    Fork,
-}
 
 /// Why a line was not run.
 pub struct Mistake {
@@ -70,41 +21,8 @@ pub struct Mistake {
     pub returns_line: bool,
 }
 
-impl Job {
-    /// Whether what was typed belongs in the transcript.
-    pub fn is_shown(&self) -> bool {
-        matches!(
-            self,
-            Self::Say { .. } | Self::Prompt { .. } | Self::Task(_) | Self::Shell(_) | Self::Init(_)
-        )
-    }
-
-    pub fn is_turn(&self) -> bool {
-        self.is_shown() || matches!(self, Self::ResumePlan(_))
-    }
-
-    /// After a running turn it would mean something else, so it is refused and not queued.
-    pub fn needs_idle(&self) -> bool {
-        matches!(
-            self,
-            Self::Init(_)
-                | Self::Diff
-                | Self::Undo
-                | Self::Redo
-                | Self::ListTurns
-                | Self::Rewind { .. }
-                | Self::Fork
-        )
-    }
-
-    /// A `!command` waits, since it is a turn of its own.
-    pub fn fits_between_steps(&self) -> bool {
-        !self.needs_idle() && !matches!(self, Self::Shell(_) | Self::Task(_))
-    }
-}
-
 /// The built-in commands, then the prompts of servers.
-fn list(workspace: &Workspace) -> Vec<CommandInfo> {
+pub fn list(workspace: &Workspace) -> Vec<CommandInfo> {
     let builtin = COMMANDS.iter().map(|command| CommandInfo {
         name: command.name.into(),
         hint: command.hint.into(),
@@ -140,7 +58,7 @@ pub fn parse_line(line: &str, workspace: &Workspace) -> Result<Option<Action>, M
 }
 
 /// `None` if it starts with no command's name.
-fn parse_command(text: &str, workspace: &Workspace) -> Option<Result<Action, Mistake>> {
+pub fn parse_command(text: &str, workspace: &Workspace) -> Option<Result<Action, Mistake>> {
     let (word, arguments) = first_word(text);
     let usage = |hint: &str, returns_line| Mistake {
         why: format!("Write it as: {word} {hint}").trim_end().into(),
@@ -163,7 +81,7 @@ fn message(text: &str, cwd: &Path, starts_plan: bool) -> Job {
 }
 
 /// And the rest.
-fn first_word(text: &str) -> (&str, &str) {
+pub fn first_word(text: &str) -> (&str, &str) {
     text.split_once(char::is_whitespace).map_or((text, ""), |(word, rest)| (word, rest.trim()))
 }
 

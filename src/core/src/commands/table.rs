@@ -4,9 +4,8 @@ use std::path::Path;
 
 use stratum_protocol::Opening;
 
-use super::{Action, Inquiry, Job, first_word, message};
+use super::{Action, Inquiry, Job, Parts, first_word, message};
 use crate::init::Init;
-use crate::session::Parts;
 
 pub struct Command {
     pub name: &'static str,

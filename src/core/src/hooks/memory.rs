@@ -12,7 +12,7 @@ use stratum_protocol::message::Message;
 use stratum_protocol::{Outcome, Stop};
 use tokio_util::sync::CancellationToken;
 
-use crate::Workspace;
+use crate::workspace::Workspace;
 
 const MAX_EXTRACTED: usize = 3;
 

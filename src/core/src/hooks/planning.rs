@@ -18,7 +18,7 @@ use stratum_protocol::{Event, Outcome, Question, Reply, Review, Stop};
 use stratum_sessions::Record;
 use tokio_util::sync::CancellationToken;
 
-use crate::session::Feed;
+use crate::feed::Feed;
 
 /// In a row, with no step finished between them.
 const MAX_REMINDERS: usize = 2;

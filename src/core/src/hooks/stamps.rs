@@ -9,7 +9,7 @@ use stratum_kit::ReadStamps;
 use stratum_sessions::Record;
 use tokio_util::sync::CancellationToken;
 
-use crate::session::Feed;
+use crate::feed::Feed;
 
 pub struct SaveStamps {
     pub stamps: ReadStamps,

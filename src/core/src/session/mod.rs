@@ -1,12 +1,16 @@
 //! One conversation: its agent, its file, and the inputs that wait for it.
 
-mod feed;
 mod handle;
 mod inbox;
+mod inquiries;
 mod model;
+mod queries;
 mod rewind;
+mod study;
+mod task;
 mod turns;
 
+use std::path::PathBuf;
 use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, Mutex};
 
@@ -16,34 +20,50 @@ use stratum_agent::{Agent, Hook, Output, Setup};
 use stratum_hub::bus::{Approver, Authority, Consent};
 use stratum_hub::config::profile::Profile;
 use stratum_kit::lock;
-use stratum_protocol::{Answer, Event, Mode, Question, Reply, Snapshot};
+use stratum_protocol::{Answer, Event, Mode, ModelChoice, Opening, Question, Reply, Snapshot};
 use stratum_sessions::{Header, Session as Saved, Store};
 use tokio::sync::mpsc;
 use tokio_util::sync::CancellationToken;
 
 use crate::commands::Inquiry;
+use crate::feed::Feed;
 use crate::hooks::{Decisions, Planning, RestateJobs, SaveStamps, TrackChanges};
-use crate::runtime::{Options, WorkspaceSlot};
-use crate::supervisor::{Delegation, Team};
+use crate::supervisor::Delegation;
+use crate::team::Team;
 use crate::undo::Tracker;
-use crate::workspace::Workspace;
-pub use feed::Feed;
+use crate::workspace::{Workspace, WorkspaceSlot};
 pub use handle::{Handle, Subscription};
 use inbox::Inbox;
 use model::Model;
-pub use rewind::Parts;
+
+#[derive(Clone, Default)]
+pub struct Options {
+    /// A resumed session of another project works in that one instead.
+    pub cwd: PathBuf,
+    pub opening: Opening,
+    /// Go on in a copy.
+    pub fork: bool,
+    pub save: bool,
+    pub model: ModelChoice,
+    pub profile: Option<String>,
+    pub authority: Authority,
+    /// Confirmations become questions to the front end. Otherwise the authority's approver decides.
+    pub can_confirm: bool,
+    /// A person stays with the session, and can pick a model if the server has several.
+    pub is_interactive: bool,
+}
 
 /// All of a session but its agent. That belongs to the task which runs its jobs, and this is shared.
 pub struct Session {
-    pub feed: Arc<Feed>,
-    pub slot: WorkspaceSlot,
-    pub store: Store,
-    pub model: Model,
-    pub authority: Authority,
+    feed: Arc<Feed>,
+    slot: WorkspaceSlot,
+    store: Store,
+    model: Model,
+    authority: Authority,
     /// Cancelled when the session closes.
-    pub closing: CancellationToken,
+    closing: CancellationToken,
     /// A front end has asked to hear of the servers.
-    pub is_watched: AtomicBool,
+    is_watched: AtomicBool,
     is_saved: bool,
     is_interactive: bool,
     profile: Option<Profile>,

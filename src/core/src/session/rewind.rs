@@ -13,28 +13,10 @@ use tokio::task::spawn_blocking;
 use tokio_util::sync::CancellationToken;
 
 use super::Session;
+use crate::commands::Parts;
 use crate::undo::{Restoration, Restored, Store, Target};
 
 const LABEL_CHARS: usize = 60;
-
-/// What a rewind takes back.
-#[derive(Clone, Copy, PartialEq)]
-pub enum Parts {
-    Both,
-    Conversation,
-    Files,
-}
-
-impl Parts {
-    pub fn parse(word: &str) -> Option<Self> {
-        match word {
-            "both" => Some(Self::Both),
-            "conversation" => Some(Self::Conversation),
-            "files" => Some(Self::Files),
-            _ => None,
-        }
-    }
-}
 
 impl Session {
     pub(super) async fn diff(&self) -> Result<()> {

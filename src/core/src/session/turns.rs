@@ -1,22 +1,18 @@
 //! Does the jobs, and begins and ends the turns that they start.
 
-use std::sync::Arc;
-
 use anyhow::{Result, anyhow, bail, ensure};
 use async_trait::async_trait;
 use stratum_agent::{Agent, Moment, Output, Steering};
 use stratum_hub::bus::{Requester, prompt_text};
-use stratum_kit::Caller;
 use stratum_protocol::message::Message;
-use stratum_protocol::{Changes, Event, Opening, Outcome, Stop};
+use stratum_protocol::{Changes, Event, Opening, Outcome};
 use stratum_sessions::Record;
 use tokio::task::spawn_blocking;
 use tokio_util::sync::CancellationToken;
 
+use super::Session;
 use super::inbox::Pending;
-use super::{Feed, Session};
 use crate::commands::{Action, Job};
-use crate::init::Init;
 use crate::undo::{Coverage, Ending, Owner};
 
 const NO_PLAN: &str = "No plan is open. Start one with: /plan <task>";
@@ -226,48 +222,6 @@ impl Session {
         }
     }
 
-    /// Another agent studies the project, so the conversation gets none of its prompt or its reading.
-    async fn init(&self, init: Init, agent: &mut Agent, cancel: &CancellationToken) -> Result<()> {
-        let workspace = self.workspace();
-        let task = init.task(&workspace.config)?;
-        let router = self.model.router();
-        let caller =
-            Caller { subagent: Some("init".into()), ..workspace.caller(&self.feed.session) };
-        let authority = agent.authority().of_subagent().read_only();
-        let mut setup = workspace.setup(
-            Arc::clone(&router),
-            caller,
-            authority,
-            Arc::new(Unrecorded(Arc::clone(&self.feed))),
-        );
-        setup.audience = self.feed.clone();
-        let mut student = Agent::new(setup, Vec::new());
-        student.spent = Arc::clone(&agent.spent);
-        student.hear(&task, cancel).await;
-        let outcome = student.turn(&(), cancel).await;
-        if outcome.stop_reason == Stop::Cancelled {
-            self.feed.emit(Event::Result(outcome));
-            return Ok(());
-        }
-        // Its reply is over, and the saving begins.
-        self.feed.emit(Event::Began { typed: None });
-        let answer = outcome.error.is_none().then_some(outcome.text.as_str());
-        if let Some(why) = &outcome.error {
-            self.feed.notice(why.clone());
-        }
-        let done = init.finish(&workspace.config, answer, Some(&router))?;
-        if let Some(warning) = done.warning {
-            self.feed.notice(warning.into());
-        }
-        if init.dry_run {
-            self.feed.emit(Event::Preview { text: done.text });
-        } else {
-            self.feed.note(done.notes.join("\n"));
-            agent.replace_setup(self.setup(&workspace)?);
-        }
-        Ok(())
-    }
-
     async fn fork(&self) -> Result<()> {
         let source = self.feed.session.to_string();
         if !self.is_saved {
@@ -288,16 +242,5 @@ impl Session {
             is_copy: true,
         });
         Ok(())
-    }
-}
-
-/// Shows an agent's work in a session, and saves none of it there.
-struct Unrecorded(Arc<Feed>);
-
-impl Output for Unrecorded {
-    fn emit(&self, event: Event) {
-        if !matches!(event, Event::Status(_)) {
-            self.0.emit(event);
-        }
     }
 }

@@ -4,7 +4,7 @@ mod tally;
 
 use std::borrow::Cow;
 use std::pin::pin;
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::atomic::Ordering;
 use std::sync::{Arc, Mutex};
 use std::time::Instant;
 
@@ -14,30 +14,21 @@ use stratum_agent::provider::Router;
 use stratum_agent::{Agent, Hook, Output, Setup, prompt};
 use stratum_delegate::{Report, Supervisor, Task};
 use stratum_hub::bus::{Audience, Authority};
-use stratum_hub::config::Config;
 use stratum_hub::config::profile::Profiles;
 use stratum_kit::{Call, Caller, lock};
 use stratum_protocol::message::Message;
 use stratum_protocol::subagent::{State, Subagent};
 use stratum_protocol::{Event, Outcome, Spent, Stop};
 use stratum_sessions::Record;
-use tokio::sync::{OnceCell, Semaphore, mpsc};
+use tokio::sync::mpsc;
 use tokio_util::sync::CancellationToken;
 
+use crate::feed::Feed;
 use crate::hooks::TrackChanges;
-use crate::session::Feed;
+use crate::team::Team;
 use crate::undo::Tracker;
 use crate::workspace::{Workspace, attachment};
 use tally::Tally;
-
-/// What the subagents of one session share.
-pub(crate) struct Team {
-    /// One for each subagent that may run.
-    slots: Semaphore,
-    latest_number: AtomicUsize,
-    /// For a caller that has no model of its own. Made on first use.
-    router: OnceCell<Arc<Router>>,
-}
 
 /// The hook that lets a session's agent delegate.
 pub(crate) struct Delegation {
@@ -72,16 +63,6 @@ struct SubagentOutput {
     name: String,
     events: mpsc::UnboundedSender<Event>,
     parent: Option<Arc<Feed>>,
-}
-
-impl Team {
-    pub fn new(config: &Config, subagents_so_far: usize) -> Arc<Self> {
-        Arc::new(Self {
-            slots: Semaphore::new(config.settings.agents.max_concurrency.get().into()),
-            latest_number: subagents_so_far.into(),
-            router: OnceCell::new(),
-        })
-    }
 }
 
 impl Hook for Delegation {

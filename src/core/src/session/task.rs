@@ -4,15 +4,8 @@ use anyhow::{Result, anyhow};
 use stratum_agent::{Agent, Output};
 use stratum_kit::Clip;
 
-use super::{Action, Job, first_word, parse_command};
-use crate::session::Session;
-
-pub struct Task {
-    pub words: String,
-    pub piped: String,
-    pub starts_plan: bool,
-    pub resumes_plan: bool,
-}
+use super::Session;
+use crate::commands::{Action, Job, Task, first_word, parse_command};
 
 impl Task {
     /// Returns what stands for it in the list of turns, and what to do.

@@ -52,7 +52,7 @@ struct Ongoing {
 }
 
 impl Feed {
-    pub(super) fn new(session: &str, turn: TurnId, writer: Writer) -> Self {
+    pub fn new(session: &str, turn: TurnId, writer: Writer) -> Self {
         Self {
             session: session.into(),
             subscribers: Mutex::new(Subscribers { turn, ..Subscribers::default() }),
@@ -62,7 +62,7 @@ impl Feed {
         }
     }
 
-    pub(super) fn subscribe(&self) -> mpsc::UnboundedReceiver<Update> {
+    pub fn subscribe(&self) -> mpsc::UnboundedReceiver<Update> {
         let (sender, receiver) = mpsc::unbounded_channel();
         let mut subscribers = lock(&self.subscribers);
         for event in subscribers.ongoing.events() {
@@ -75,7 +75,7 @@ impl Feed {
     }
 
     /// Ends the subscriptions, and lets go of the file.
-    pub(super) fn close(&self) {
+    pub fn close(&self) {
         lock(&self.file).take();
         lock(&self.subscribers).senders.clear();
     }
@@ -100,7 +100,7 @@ impl Feed {
     }
 
     /// Returns its id.
-    pub(super) fn begin_turn(&self, typed: &str) -> TurnId {
+    pub fn begin_turn(&self, typed: &str) -> TurnId {
         let id = {
             let turn = &mut lock(&self.subscribers).turn;
             *turn = turn.saturating_add(1);
@@ -122,7 +122,7 @@ impl Feed {
     }
 
     /// A late answer must not count for the next question.
-    pub(super) fn answer(&self, question: QuestionId, reply: Reply) {
+    pub fn answer(&self, question: QuestionId, reply: Reply) {
         if let Some((_, asker)) = lock(&self.open_question).take_if(|(open, _)| *open == question) {
             asker.send(reply).ok();
         }

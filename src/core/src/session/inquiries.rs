@@ -12,12 +12,13 @@ use stratum_kit::lock;
 use stratum_kit::text::{amount, count, ellipsis};
 use stratum_memory::Found;
 use stratum_protocol::subagent::Subagent;
-use stratum_protocol::{Choice, Event, Fill, Menu, Opening, Query, ServerInfo};
+use stratum_protocol::{Choice, Event, Fill, Menu, ServerInfo};
 use tokio::task::spawn_blocking;
 use tokio_util::sync::CancellationToken;
 
-use super::queries;
-use crate::session::{Feed, Session};
+use super::{Session, queries};
+use crate::commands::{self, Inquiry};
+use crate::feed::Feed;
 
 const LISTED_SESSIONS: usize = 100;
 const LISTED_DECISIONS: usize = 50;
@@ -25,33 +26,13 @@ const DESCRIPTION_CHARS: usize = 100;
 const EXCERPT_CHARS: usize = 200;
 const BAR_CELLS: usize = 20;
 
-pub enum Inquiry {
-    Help,
-    Models,
-    Providers,
-    Tools,
-    Servers,
-    Profiles,
-    /// With a name, that one's transcript.
-    Subagents(String),
-    Jobs,
-    StopJob(String),
-    /// Those that match, or all.
-    Decisions(Option<String>),
-    Forget(String),
-    Context,
-    Sessions,
-    Switch(Opening),
-    Query(Query),
-}
-
 impl Inquiry {
     pub async fn answer(self, session: &Session) -> Result<()> {
         let feed = &session.feed;
         let workspace = session.workspace();
         match self {
             Self::Help => {
-                let entries = super::list(&workspace).into_iter();
+                let entries = commands::list(&workspace).into_iter();
                 feed.list(
                     "Commands",
                     entries.map(|command| {

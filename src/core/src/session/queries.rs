@@ -10,8 +10,8 @@ use stratum_hub::bus::{Nobody, Requester};
 use stratum_protocol::{Event, Query};
 use tokio::task::spawn_blocking;
 
-use super::{mentions, prompts};
-use crate::session::Session;
+use super::Session;
+use crate::commands::{self, mentions, prompts};
 
 pub async fn answer(query: Query, session: &Session) -> Result<()> {
     let feed = &session.feed;
@@ -48,7 +48,7 @@ async fn watch_servers(session: &Session) {
         let workspace = reloads.borrow_and_update().clone();
         let mut changes = workspace.bus.changes();
         session.feed.emit(Event::Servers { servers: workspace.bus.servers() });
-        session.feed.emit(Event::Commands { commands: super::list(&workspace) });
+        session.feed.emit(Event::Commands { commands: commands::list(&workspace) });
         tokio::select! {
             _ = reloads.changed() => {}
             _ = changes.changed() => {}
