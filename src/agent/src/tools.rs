@@ -160,8 +160,8 @@ impl Agent {
             }
             Err(refusal) => outcome::error(refusal),
         };
-        let (output, failed) =
-            (caller.clip().fit(outcome::text(&result)), outcome::failed(&result));
+        let failed = outcome::failed(&result);
+        let output = fit(outcome::text(&result), caller).await;
         let duration_ms = started.elapsed().as_millis() as u64;
         self.setup.output.emit(Event::ToolResult {
             id: id.clone(),
@@ -214,4 +214,15 @@ pub(super) fn arguments(call: &ToolCall, catalogue: &Catalogue) -> Value {
 fn without_spill_names(output: &str, caller: &Caller) -> String {
     let dir = caller.spill_dir.to_string_lossy();
     output.lines().filter(|line| !line.contains(&*dir)).collect()
+}
+
+/// What is too long goes to a file, which must not hold up other sessions.
+async fn fit(output: String, caller: &Caller) -> String {
+    if output.len() <= caller.output_limit {
+        return output;
+    }
+    let clip = caller.clip();
+    tokio::task::spawn_blocking(move || clip.fit(output))
+        .await
+        .unwrap_or_else(|error| error.to_string())
 }
