@@ -47,9 +47,9 @@ pub fn run(command: Command, loader: super::Loader) -> Result<()> {
         Command::Set { key, value, global } => {
             let (places, key) = (Places::find()?, Key::from(key.as_str()));
             let file = if global { places.global_config() } else { places.project_config() };
-            let editor = Editor::open(&file)?;
+            let editor = Editor::open(&file, &places)?;
             let is_used = config::set_typed(&editor, &key, &value)?;
-            editor.save(&places)?;
+            editor.save()?;
             term::note(format!("Set {key} in {}.", file.display()));
             if !is_used {
                 term::warn(format!("this version does not use {key}."));

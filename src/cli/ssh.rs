@@ -204,7 +204,8 @@ fn import(named: Vec<String>, config: &Config) -> Result<Exit> {
     if let Some(unknown) = named.iter().find(|alias| !all.contains(*alias)) {
         bail!("~/.ssh/config has no Host {unknown}. It has: {}.", Vec::from_iter(all).join(", "));
     }
-    let (editor, known_hosts) = (Editor::open(&file)?, KnownHosts::new(&config.places.state));
+    let (editor, known_hosts) =
+        (Editor::open(&file, &config.places)?, KnownHosts::new(&config.places.state));
     let (mut met, mut added, mut exit) = (IndexSet::new(), Vec::new(), Exit::Done);
     for alias in all.iter().filter(|alias| named.is_empty() || named.contains(alias)) {
         let route = source.route(alias).unwrap_or_else(|error| {
@@ -228,7 +229,7 @@ fn import(named: Vec<String>, config: &Config) -> Result<Exit> {
         term::note("Nothing was imported.");
         return Ok(exit);
     }
-    editor.save(&config.places)?;
+    editor.save()?;
     for (is_known, found) in added {
         let trust = match found.key.filter(|_| !is_known) {
             Some(key) => {

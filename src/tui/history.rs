@@ -30,6 +30,7 @@ pub struct History {
 
 impl History {
     pub fn load(file: PathBuf, redactor: Redactor, save: bool) -> Self {
+        let _lock = save.then(|| files::lock_beside(&file));
         let bytes = std::fs::read(&file).unwrap_or_default();
         let lines: Vec<&[u8]> = bytes.split_inclusive(|&byte| byte == b'\n').collect();
         let latest = &lines[lines.len().saturating_sub(KEPT)..];
@@ -58,6 +59,7 @@ impl History {
         };
         let record = Record { version: VERSION, text: self.redactor.mask_known(text) };
         let line = serde_json::to_string(&record)? + "\n";
+        let _lock = files::lock_beside(&file)?;
         files::open_private_log(&file)?.write_all(line.as_bytes())?;
         self.file = Some(file);
         Ok(())

@@ -21,7 +21,7 @@ use rmcp::model::Tool;
 use rmcp::{tool, tool_router};
 use stratum_kit::host::Hosts;
 use stratum_kit::{
-    Builtin, Call, CommandTimes, Declaration, ReadStamps, Redactor, ToolResult, add_argument,
+    Builtin, Call, CommandTimes, Declaration, Locks, ReadStamps, Redactor, ToolResult, add_argument,
 };
 
 use crate::seen::Seen;
@@ -117,8 +117,9 @@ impl Fs {
         redactor: Redactor,
         commands: CommandTimes,
         stamps: ReadStamps,
+        locks: Locks,
     ) -> Self {
-        Self { hosts, redactor, seen: Arc::new(Seen::new(commands, stamps)) }
+        Self { hosts, redactor, seen: Arc::new(Seen::new(commands, stamps, locks)) }
     }
 
     /// Results from this machine would pass for the host's.

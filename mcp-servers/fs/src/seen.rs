@@ -1,13 +1,14 @@
 //! Remembers each file as a conversation last saw it, so that nobody else's change is overwritten.
 
 use std::collections::HashMap;
+use std::fs::File;
 use std::io::Read;
 use std::sync::{Arc, Mutex};
 use std::time::SystemTime;
 
 use anyhow::{Result, bail, ensure};
 use stratum_kit::host::{Kind, Stat};
-use stratum_kit::{Caller, CommandTimes, FileKey, ReadStamps, Stamp, lock};
+use stratum_kit::{Caller, CommandTimes, FileKey, Locks, ReadStamps, Stamp, lock};
 use tokio::sync::OwnedMutexGuard;
 
 use crate::place::Place;
@@ -57,8 +58,14 @@ pub enum Extent {
     Whole,
 }
 
-#[derive(Default)]
+/// Keeps other changes to a file waiting, in this process and in others.
+pub struct ChangeGuard {
+    _here: OwnedMutexGuard<()>,
+    _elsewhere: Option<File>,
+}
+
 pub struct Seen {
+    locks: Locks,
     commands: CommandTimes,
     stamps: ReadStamps,
     /// The files that a subagent was the last to write, with its name.
@@ -70,8 +77,15 @@ pub struct Seen {
 }
 
 impl Seen {
-    pub fn new(commands: CommandTimes, stamps: ReadStamps) -> Self {
-        Self { commands, stamps, ..Self::default() }
+    pub fn new(commands: CommandTimes, stamps: ReadStamps, locks: Locks) -> Self {
+        Self {
+            locks,
+            commands,
+            stamps,
+            authors: Mutex::default(),
+            written: Mutex::default(),
+            changing: Mutex::default(),
+        }
     }
 
     pub fn has_read(&self, caller: &Caller, place: &Place) -> bool {
@@ -97,9 +111,14 @@ impl Seen {
         caller: &Caller,
         place: &Place,
         extent: Extent,
-    ) -> Result<(Content, OwnedMutexGuard<()>)> {
+    ) -> Result<(Content, ChangeGuard)> {
         let turn = Arc::clone(lock(&self.changing).entry(place.key().host).or_default());
-        let guard = turn.blocking_lock_owned();
+        let FileKey { host, path } = place.key();
+        // Where Stratum's own folder cannot be written, the check before the write is all there is.
+        let guard = ChangeGuard {
+            _here: turn.blocking_lock_owned(),
+            _elsewhere: self.locks.file(host.as_deref(), path.as_ref()).ok(),
+        };
         let content = Content::load(place)?;
         let known = self.stamps.get(caller, place.key());
         let author = lock(&self.authors).get(&place.key()).cloned();

@@ -46,7 +46,7 @@ pub fn add(
     ensure!(url.as_ref().is_none_or(is_url), "the URL must start with https:// or http://");
     ensure!(url.is_some() || header.is_empty(), "--header is for a server with a --url");
     let file = config.places.config_to_write(global);
-    let editor = Editor::open(&file)?;
+    let editor = Editor::open(&file, &config.places)?;
     ensure!(
         position(&editor, &name).is_none(),
         "{} has a server \"{name}\" already. Remove it first, or choose another name.",
@@ -57,7 +57,7 @@ pub fn add(
         "args": words, "env": Map::from_iter(env), "headers": Map::from_iter(header),
     });
     push(&editor, entry)?;
-    editor.save(&config.places)?;
+    editor.save()?;
     term::note(format!(
         "Added {name} to {}. Try it with `stratum mcp tools {}`.",
         file.display(),
@@ -68,13 +68,14 @@ pub fn add(
 
 pub fn remove(config: &Config, name: &str, global: bool) -> Result<()> {
     let external = super::external(config, name)?;
-    let in_project = position(&Editor::open(&config.places.project_config())?, name).is_some();
+    let in_project =
+        position(&Editor::open(&config.places.project_config(), &config.places)?, name).is_some();
     let file = config.places.config_to_write(global || !in_project);
-    let editor = Editor::open(&file)?;
+    let editor = Editor::open(&file, &config.places)?;
     let index = position(&editor, name)
         .with_context(|| format!("{} has no server \"{name}\"", file.display()))?;
     editor.remove(&list().child(index));
-    editor.save(&config.places)?;
+    editor.save()?;
     term::note(format!("Removed {name} from {}.", file.display()));
     if super::external(&Config::load(config.places.clone())?, name).is_err() {
         external.logout()?;

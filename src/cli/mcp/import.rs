@@ -46,7 +46,7 @@ pub fn run(args: &Args, config: &Config) -> Result<()> {
     );
 
     let file = config.places.config_to_write(args.global);
-    let (editor, mut added) = (Editor::open(&file)?, Vec::new());
+    let (editor, mut added) = (Editor::open(&file, &config.places)?, Vec::new());
     for (name, theirs) in servers {
         let mut entry = json!({ "name": name, "url": theirs["serverUrl"] });
         for key in COPIED.into_iter().filter(|key| !theirs[key].is_null()) {
@@ -72,7 +72,7 @@ pub fn run(args: &Args, config: &Config) -> Result<()> {
         added.push(name);
     }
     if !added.is_empty() {
-        editor.save(&config.places)?;
+        editor.save()?;
     }
     term::note(
         format!(

@@ -52,7 +52,7 @@ pub async fn run(mut args: Args, config: &Config) -> Result<()> {
     ensure!(!alias.trim().is_empty(), "the alias is empty");
 
     let file = config.places.config_to_write(args.global);
-    let (editor, key) = (Editor::open(&file)?, Key::provider(alias));
+    let (editor, key) = (Editor::open(&file, &config.places)?, Key::provider(alias));
     let before = key.find(editor.original());
     // The key of one server must not be sent to another.
     if before.is_some_and(|before| before["baseUrl"] != config::expand_text(base_url, |_| {})) {
@@ -72,7 +72,7 @@ pub async fn run(mut args: Args, config: &Config) -> Result<()> {
         editor.set(&super::default_key(), &json!(alias))?;
     }
     let verb = if before.is_some() { "Updated" } else { "Added" };
-    editor.save(&config.places)?;
+    editor.save()?;
     term::note(format!("{verb} {alias} in {}.", file.display()));
     Ok(())
 }

@@ -58,9 +58,9 @@ pub async fn run(command: Command, config: &Config) -> Result<()> {
         Command::Use { alias, global } => {
             provider::choose(settings, Some(&alias))?;
             let file = config.places.config_to_write(global);
-            let editor = Editor::open(&file)?;
+            let editor = Editor::open(&file, &config.places)?;
             editor.set(&default_key(), &json!(alias))?;
-            editor.save(&config.places)?;
+            editor.save()?;
             term::note(format!("{alias} is now the default, in {}.", file.display()));
             Ok(())
         }
@@ -78,20 +78,20 @@ fn default_key() -> Key {
 fn remove(config: &Config, alias: &str, global: bool) -> Result<()> {
     let key = Key::provider(alias);
     let file = if global { config.places.global_config() } else { config.file_with(&key)? };
-    let editor = Editor::open(&file)?;
+    let editor = Editor::open(&file, &config.places)?;
     key.find(editor.original())
         .with_context(|| format!("{} has no provider \"{alias}\"", file.display()))?;
     editor.remove(&key);
-    editor.save(&config.places)?;
+    editor.save()?;
     term::note(format!("Removed {alias} from {}.", file.display()));
 
     // A default that names nothing would stop every run.
     if !Config::load(config.places.clone())?.settings.provider.providers.contains_key(alias) {
         for file in [config.places.project_config(), config.places.global_config()] {
-            let editor = Editor::open(&file)?;
+            let editor = Editor::open(&file, &config.places)?;
             if default_key().find(editor.original()).is_some_and(|default| default == alias) {
                 editor.remove(&default_key());
-                editor.save(&config.places)?;
+                editor.save()?;
             }
         }
     }

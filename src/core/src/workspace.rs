@@ -133,6 +133,7 @@ impl Workspace {
             config.redactor.clone(),
             kept.command_times.clone(),
             kept.stamps.clone(),
+            places.locks(),
         ));
         bus.add_builtin(Shell {
             timeout: Duration::from_millis(tools.bash_timeout.get()),

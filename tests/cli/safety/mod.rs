@@ -1,5 +1,6 @@
 //! Project trust, secrets, rules, the sandbox and undo.
 
+mod processes;
 mod rules;
 #[cfg(target_os = "linux")]
 mod sandbox;

@@ -111,6 +111,7 @@ pub fn recall(file: &Path, server: &str) -> Quirks {
 }
 
 pub fn remember(file: &Path, server: &str, quirks: &Quirks) -> std::io::Result<()> {
+    let _lock = files::lock_beside(file)?;
     let mut memory = Memory { version: VERSION, ..load(file) };
     memory.servers.insert(server.into(), quirks.clone());
     files::write(file, &serde_json::to_vec_pretty(&memory)?, Access::Private)

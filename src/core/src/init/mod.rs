@@ -76,6 +76,7 @@ impl Init {
             ),
         };
         let path = target(config);
+        let _lock = config.places.locks().file(None, &path)?;
         let kept = self.kept(config)?;
         let bytes =
             kept.around(&config.redactor.mask(&notes).replace("\r\n", "\n").replace(END, ""));
@@ -229,7 +230,7 @@ fn write_config(config: &Config, router: Option<&Router>) -> Result<Option<PathB
     if file.exists() {
         return Ok(None);
     }
-    let editor = Editor::open(&file)?;
+    let editor = Editor::open(&file, &config.places)?;
     editor.set(&Key::from("schemaVersion"), &json!(config.settings.schema_version))?;
     let found = router.map(Router::active).filter(|found| {
         config.settings.provider.providers.is_empty() && found.alias != ENVIRONMENT_ALIAS
@@ -240,6 +241,6 @@ fn write_config(config: &Config, router: Option<&Router>) -> Result<Option<PathB
             &json!({ "baseUrl": found.settings.base_url, "model": found.model() }),
         )?;
     }
-    editor.save(&config.places).context("the notes are written, and the config is not")?;
+    editor.save().context("the notes are written, and the config is not")?;
     Ok(Some(file))
 }

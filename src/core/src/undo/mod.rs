@@ -54,6 +54,8 @@ impl Store {
     /// What the model of `session` has not been told yet.
     pub fn take_news(&self, session: &str) -> Option<String> {
         let file = self.news_file(session);
+        // An undo may be adding to it.
+        let _store = file.exists().then(|| self.lock())?;
         let news = std::fs::read_to_string(&file).ok()?;
         std::fs::remove_file(file).ok().map(|()| news.trim_end().into())
     }

@@ -40,6 +40,7 @@ impl Store {
         tells_model: bool,
     ) -> Result<Restored> {
         let store = self.lock()?;
+        let _files = self.places.locks().all_local_files()?;
         let plan = store.plan(target)?;
         ensure!(
             shown.is_none_or(|shown| shown.names() == plan.names()),

@@ -1,8 +1,9 @@
 //! Changes a config file in place, keeping its comments, layout and `${VAR}` placeholders.
 
+use std::fs::File;
 use std::path::Path;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use jsonc_parser::cst::{CstInputValue, CstNode, CstRootNode};
 use serde_json::Value;
 use stratum_kit::files::{self, Access};
@@ -14,13 +15,23 @@ use super::{Places, trust};
 pub struct Editor {
     original: Layer,
     root: CstRootNode,
+    places: Places,
+    _lock: File,
 }
 
 impl Editor {
     /// The file may hold a wrong value, since an edit is how that gets mended.
-    pub fn open(path: &Path) -> Result<Self> {
+    ///
+    /// Other Stratums wait until it is dropped, so open one at a time.
+    pub fn open(path: &Path, places: &Places) -> Result<Self> {
+        let _lock = places.locks().named("config")?;
         let original = Layer::read(path)?;
-        Ok(Self { root: CstRootNode::parse(&original.text, &layer::parse_options())?, original })
+        Ok(Self {
+            root: CstRootNode::parse(&original.text, &layer::parse_options())?,
+            original,
+            places: places.clone(),
+            _lock,
+        })
     }
 
     /// The file as it was when opened.
@@ -85,12 +96,17 @@ impl Editor {
     }
 
     /// What a person changes in the project's file needs no new trust.
-    pub fn save(self, places: &Places) -> Result<()> {
+    pub fn save(self) -> Result<()> {
         let draft = self.draft()?;
         draft.check().context("the config was not changed")?;
         let bom = if self.original.has_bom { BOM } else { "" };
         let path = files::resolve(Path::new("/"), &draft.path);
-        trust::keep_through(places, &draft.path, || {
+        ensure!(
+            Layer::read(&draft.path)?.text == self.original.text,
+            "{} was changed meanwhile, so nothing was written. Try again.",
+            draft.path.display()
+        );
+        trust::keep_through(&self.places, &draft.path, || {
             Ok(files::write(&path, format!("{bom}{}", draft.text).as_bytes(), Access::Private)?)
         })
     }

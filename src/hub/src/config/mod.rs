@@ -134,7 +134,7 @@ impl Config {
     ) -> Result<Option<PathBuf>> {
         let key = Key::provider(alias);
         let file = self.file_with(&key)?;
-        let editor = Editor::open(&file)?;
+        let editor = Editor::open(&file, &self.places)?;
         if found.model.is_some()
             || alias == ENVIRONMENT_ALIAS
             || key.child("model").find(editor.original()).is_some()
@@ -145,7 +145,7 @@ impl Config {
             editor.set(&key.child("baseUrl"), &json!(found.base_url))?;
         }
         editor.set(&key.child("model"), &json!(model))?;
-        editor.save(&self.places)?;
+        editor.save()?;
         Ok(Some(file))
     }
 

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
-use stratum_kit::files;
+use stratum_kit::{Locks, files};
 
 use super::Trust;
 
@@ -53,6 +53,10 @@ impl Places {
             |name| cwd.ancestors().find(|dir| dir.join(name).exists() && !is_too_wide(dir));
         let project = holding(".git").or_else(|| holding(CONFIG_FILE)).unwrap_or(&cwd).into();
         Self { state: files::resolve(&cwd, state), project, cwd, trust: Trust::default() }
+    }
+
+    pub fn locks(&self) -> Locks {
+        Locks::new(&self.state)
     }
 
     pub fn global_config(&self) -> PathBuf {

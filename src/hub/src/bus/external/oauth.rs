@@ -168,13 +168,10 @@ impl Vault {
     }
 
     fn update(&self, change: impl FnOnce(&mut Login)) -> Result<(), AuthError> {
+        let _lock = files::lock_beside(&self.file).map_err(failure)?;
         let mut login = Login { version: VERSION, url: self.url.clone(), ..self.read() };
         change(&mut login);
-        let folder = self.file.parent().map_or(Ok(()), files::create_private_dir);
-        folder
-            .and_then(|()| {
-                files::write(&self.file, json!(login).to_string().as_bytes(), Access::Private)
-            })
+        files::write(&self.file, json!(login).to_string().as_bytes(), Access::Private)
             .map_err(failure)
     }
 }
