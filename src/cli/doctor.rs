@@ -16,6 +16,7 @@ use super::{Exit, Loader, mcp};
 use crate::term;
 use stratum_agent::provider::guided::{self, Choice, Preamble};
 use stratum_agent::provider::{self, Endpoint, Guidance, Request, Router, ToolSpec, window};
+use stratum_core::undo::Store;
 use stratum_core::{Workspace, workspace};
 use stratum_hub::bus::Scope;
 use stratum_hub::config::settings::Startup;
@@ -369,7 +370,14 @@ fn undo(config: &Config) -> Check {
     match std::process::Command::new("git").arg("--version").output() {
         _ if !config.settings.tools.undo => ok("undo", "off"),
         Ok(version) if version.status.success() => {
-            ok("undo", String::from_utf8_lossy(&version.stdout).trim())
+            match config.places.has_project().then(|| Store::new(&config.places).check()) {
+                Some(Err(error)) => Status::Warn.of(
+                    "undo",
+                    format!("no snapshot can be taken: {error:#}"),
+                    "Mend that, or set tools.undo to false.",
+                ),
+                _ => ok("undo", String::from_utf8_lossy(&version.stdout).trim()),
+            }
         }
         _ => Status::Warn.of("undo", "git is not installed", "Install git."),
     }

@@ -3,7 +3,7 @@
 use anyhow::Result;
 
 use super::Exit;
-use crate::term;
+use crate::term::{self, Signals};
 use stratum_core::undo::{Store, Target};
 use stratum_hub::config::Places;
 
@@ -36,6 +36,8 @@ pub fn run(args: Args) -> Result<Exit> {
         }
         None => {}
     }
+    // Neither Ctrl-C nor a limit on the size of files may end it halfway.
+    let _signals = Signals::catch()?;
     let report = store.restore(&Target::Latest, shown.as_ref(), true)?.report;
     term::line(term::exact(&report.to_string()))?;
     Ok(if report.conflicts.is_empty() { Exit::Done } else { Exit::Failed })

@@ -69,8 +69,8 @@ pub fn grep(args: &Args, call: &Call, redactor: &Redactor) -> Result<String> {
         .build();
     let (mut results, screen, mut guarded) =
         (Results::new(call), call.caller.handles.get::<Screen>(), Vec::new());
-    for entry in
-        walk(&root, None, call).filter(|entry| entry.file_type().is_some_and(|kind| kind.is_file()))
+    for entry in walk(&root, None, call)?
+        .filter(|entry| entry.file_type().is_some_and(|kind| kind.is_file()))
     {
         let shown = call.caller.shorten(entry.path());
         if entry.depth() > 0 && include.as_ref().is_some_and(|glob| !glob.is_match(shown)) {

@@ -3,7 +3,7 @@
 use std::fmt::Display;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, bail, ensure};
 use ignore::{DirEntry, WalkBuilder};
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -43,7 +43,7 @@ pub fn glob(args: &GlobArgs, call: &Call) -> Result<String> {
     let matcher = Pattern::new(pattern)?;
     let depth = (!pattern.contains("**")).then(|| pattern.split('/').count());
     let mut results = Results::new(call);
-    for entry in walk(&root, depth, call).filter(|entry| entry.depth() > 0 && !is_dir(entry)) {
+    for entry in walk(&root, depth, call)?.filter(|entry| entry.depth() > 0 && !is_dir(entry)) {
         if matcher.is_match(below(&root, &entry))
             && !results.add(call.caller.shorten(entry.path()).display())
         {
@@ -64,7 +64,7 @@ pub fn list(args: &ListArgs, host: Remote, call: &Call) -> Result<String> {
     fs_err::read_dir(&root)?;
     let mut results = Results::new(call);
     for entry in
-        walk(&root, Some(args.depth.unwrap_or(1).max(1)), call).filter(|entry| entry.depth() > 0)
+        walk(&root, Some(args.depth.unwrap_or(1).max(1)), call)?.filter(|entry| entry.depth() > 0)
     {
         let kind = match entry.path().read_link() {
             Ok(target) => format!(" -> {}", target.display()),
@@ -114,17 +114,29 @@ pub fn existing(path: Option<&str>, call: &Call) -> Result<PathBuf> {
 }
 
 /// Sorted, with dot files and without `.git`. It skips what cannot be read.
-pub fn walk(root: &Path, depth: Option<usize>, call: &Call) -> impl Iterator<Item = DirEntry> {
-    WalkBuilder::new(root)
+pub fn walk(
+    root: &Path,
+    depth: Option<usize>,
+    call: &Call,
+) -> Result<impl Iterator<Item = DirEntry>> {
+    if let Some(file) = root.ancestors().find_map(files::endless_ignore_file) {
+        bail!(
+            "{} is a pipe or a device, so no folder under it can be searched. Use exec.",
+            file.display()
+        );
+    }
+    let is_readable =
+        |entry: &DirEntry| !is_dir(entry) || files::endless_ignore_file(entry.path()).is_none();
+    Ok(WalkBuilder::new(root)
         .hidden(false)
         // Outside a repository a .gitignore still counts. Inside one, those above it do not.
         .require_git(root.ancestors().any(|dir| dir.join(".git").exists()))
         .max_depth(depth)
-        .filter_entry(|entry| entry.file_name() != ".git")
+        .filter_entry(move |entry| entry.file_name() != ".git" && is_readable(entry))
         .sort_by_file_name(Ord::cmp)
         .build()
         .take_while(|_| !call.is_cancelled())
-        .flatten()
+        .flatten())
 }
 
 fn is_dir(entry: &DirEntry) -> bool {

@@ -1,13 +1,18 @@
 //! Finding the real file behind a path, and replacing it without damage.
 
+use std::collections::BTreeSet;
 use std::fs::{File, Metadata};
 use std::io::{self, ErrorKind, Seek, SeekFrom, Write};
 use std::path::{Component, Path, PathBuf};
+use std::sync::Mutex;
+use std::time::Duration;
 
 use tempfile::NamedTempFile;
 
 /// Linux's own limit. Past it the system call that follows reports the loop.
 const MAX_SYMLINKS: u32 = 40;
+const DRAFT_PREFIX: &str = ".stratum-";
+const DRAFT_SUFFIX: &str = ".tmp";
 
 pub fn expand_tilde(path: &Path) -> PathBuf {
     match (path.strip_prefix("~"), std::env::home_dir()) {
@@ -118,7 +123,53 @@ pub fn draft(
     let mut builder = tempfile::Builder::new();
     #[cfg(unix)]
     builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(mode));
-    builder.prefix(".stratum-").tempfile_in(dir)
+    remove_abandoned_drafts(dir);
+    let draft = builder.prefix(DRAFT_PREFIX).suffix(DRAFT_SUFFIX).tempfile_in(dir)?;
+    // Where files cannot be locked, no draft is ever taken for abandoned.
+    draft.as_file().lock().ok();
+    Ok(draft)
+}
+
+/// Whether `path` is a [`draft`] whose process was killed.
+pub fn is_abandoned_draft(path: &Path) -> bool {
+    let name = path.file_name().unwrap_or_default().to_string_lossy();
+    let Some(rest) = name.strip_prefix(DRAFT_PREFIX) else { return false };
+    // Earlier releases had no suffix. Their mixed case tells them from a name such as `.stratum-backup`.
+    let is_mixed = || rest.contains(char::is_uppercase) && rest.contains(char::is_lowercase);
+    let random = rest.strip_suffix(DRAFT_SUFFIX).or(is_mixed().then_some(rest));
+    // An empty one may be about to be locked.
+    let has_begun = |file: Metadata| {
+        file.is_file()
+            && (file.len() > 0
+                || file.modified().is_ok_and(|time| {
+                    time.elapsed().is_ok_and(|age| age > Duration::from_secs(60))
+                }))
+    };
+    random.is_some_and(|random| {
+        random.len() == 6 && random.bytes().all(|byte| byte.is_ascii_alphanumeric())
+    }) && path.symlink_metadata().is_ok_and(has_begun)
+        && File::open(path).is_ok_and(|file| file.try_lock().is_ok())
+}
+
+/// Once for each folder, so that many writes to a large one stay cheap.
+fn remove_abandoned_drafts(dir: &Path) {
+    static SWEPT: Mutex<BTreeSet<PathBuf>> = Mutex::new(BTreeSet::new());
+    if !crate::lock(&SWEPT).insert(dir.into()) {
+        return;
+    }
+    for path in dir.read_dir().into_iter().flatten().flatten().map(|entry| entry.path()) {
+        if is_abandoned_draft(&path) {
+            std::fs::remove_file(path).ok();
+        }
+    }
+}
+
+/// A `.gitignore` or the like in `dir` that is a pipe or a device. Whatever opens it would wait for ever.
+pub fn endless_ignore_file(dir: &Path) -> Option<PathBuf> {
+    let paths = [".gitignore", ".ignore", ".gitattributes"].map(|name| dir.join(name));
+    paths
+        .into_iter()
+        .find(|path| path.metadata().is_ok_and(|file| !file.is_file() && !file.is_dir()))
 }
 
 /// Renames `draft` to `path`, with the properties of the `old` file.

@@ -279,3 +279,88 @@ fn generated_trees_come_back_byte_for_byte() {
         assert_eq!(tree(&world.path("")), before, "seed {seed}");
     }
 }
+
+fn store(world: &World) -> PathBuf {
+    world.state("undo").read_dir().unwrap().next().unwrap().unwrap().path()
+}
+
+#[test]
+fn an_undo_that_could_not_write_is_tried_again_and_takes_no_other_turn() {
+    let model = obedient();
+    let world = World::with(&model);
+    world.write("b", "old");
+    turn(&world, "echo one > a");
+    turn(&world, "rm b");
+    world.write("b/in-the-way", "");
+    assert_has(undo(&world).exits(1).out, "try again");
+    undo(&world).exits(1);
+    std::fs::remove_dir_all(world.path("b")).unwrap();
+    undo(&world).ok();
+    assert_eq!([world.read("a"), world.read("b")], ["one\n", "old"]);
+}
+
+#[test]
+fn a_damaged_store_mends_itself() {
+    for (name, content) in [
+        ("index", ""),
+        ("index", "noise, and more than a header of it"),
+        ("HEAD", ""),
+        ("latest.json", "{"),
+    ] {
+        let model = obedient();
+        let world = World::with(&model);
+        turn(&world, "echo 1 > a");
+        std::fs::write(store(&world).join(name), content).unwrap();
+        assert_lacks(turn(&world, "echo 2 > a").err, "warning");
+        undo(&world).ok();
+        assert_eq!(world.read("a"), "1\n", "{name}");
+    }
+}
+
+#[test]
+fn a_file_that_outgrew_the_limit_goes_back_and_a_copy_is_kept() {
+    let model = obedient();
+    let world = World::with(&model);
+    turn(world.write("data", "small"), "head -c 11000000 /dev/zero > data");
+    assert_has(undo(&world).ok().out, "A large file is kept");
+    assert_eq!(world.read("data"), "small");
+}
+
+#[test]
+fn in_a_worktree_a_tracked_file_goes_back_though_it_is_ignored() {
+    let model = obedient();
+    let world = World::with(&model);
+    shell(
+        &world,
+        "git init -q; echo '*.lock' > .gitignore; echo 1 > a.lock; git add -f .; git -c user.name=t -c user.email=t commit -qm 1; git worktree add -q ../tree",
+    );
+    for arguments in [&["run", "echo 2 > a.lock"][..], &["undo", "--yes"]] {
+        Ran::of(world.command(arguments).current_dir(world.path("../tree")).spawn().unwrap()).ok();
+    }
+    assert_eq!(world.read("../tree/a.lock"), "1\n");
+}
+
+#[test]
+fn a_pipe_named_gitignore_hangs_nothing_and_doctor_names_it() {
+    for pipe in [".gitignore", "deep/.gitignore"] {
+        let model = obedient();
+        let world = World::with(&model);
+        shell(&world, &format!("mkdir deep; touch deep/x; mkfifo {pipe}"));
+        turn(&world, "echo 1 > a").tells("is a pipe or a device");
+        let listed = world.stratum(&["mcp", "call", "glob", r#"{"pattern": "**"}"#]).out;
+        assert_has(listed, if pipe == ".gitignore" { "is a pipe" } else { "a\n" });
+        assert_has(world.stratum(&["doctor"]).out, "is a pipe or a device");
+    }
+}
+
+#[test]
+fn drafts_that_a_kill_left_are_removed_and_the_users_files_stay() {
+    let model = obedient();
+    let world = World::with(&model);
+    let names = ["deep/.stratum-ab12cd.tmp", ".stratum-aB12cd", ".stratum-backup"];
+    for name in names {
+        world.write(name, "x");
+    }
+    turn(&world, "touch a");
+    assert_eq!(names.map(|name| world.has(name)), [false, false, true]);
+}

@@ -13,8 +13,13 @@ const MAX_ATTACHED: usize = 20;
 /// Shallow paths first. It may block.
 pub fn list(cwd: &Path, folder: &str) -> Vec<String> {
     let root = files::resolve(cwd, Path::new(folder));
+    if root.ancestors().any(|dir| files::endless_ignore_file(dir).is_some()) {
+        return Vec::new();
+    }
     let mut walk = ignore::WalkBuilder::new(&root);
-    walk.hidden(false).filter_entry(|entry| entry.file_name() != ".git");
+    walk.hidden(false).filter_entry(|entry| {
+        entry.file_name() != ".git" && files::endless_ignore_file(entry.path()).is_none()
+    });
     walk.max_depth((!folder.is_empty()).then_some(1));
     let paths = walk.build().flatten().skip(1).take(MAX_LISTED).filter_map(|entry| {
         let slash = if entry.path().is_dir() { "/" } else { "" };

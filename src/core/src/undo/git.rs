@@ -1,21 +1,34 @@
 //! A bare repository of our own, with the project as its work tree. The user's is never written.
 
 use std::ffi::OsStr;
-use std::io::{ErrorKind, Seek, Write};
+use std::io::{ErrorKind, Read, Seek, Write};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
+use std::sync::mpsc;
+use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use bstr::{BStr, ByteSlice};
+use stratum_kit::files;
+
+/// After this, a walk is checked for what would keep it from ending.
+const SLOW_WALK: Duration = Duration::from_secs(1);
+
+#[derive(Debug, thiserror::Error)]
+#[error("{} is a pipe or a device, which git cannot read; remove it", .0.display())]
+pub struct EndlessFile(PathBuf);
 
 /// Bytes are stored as they are, whatever the project's `.gitattributes` says.
 const ATTRIBUTES: &str = "* -text -eol -ident -filter -working-tree-encoding !diff\n";
 const CONFIG: &str = "[core]\nautocrlf = false\nlooseCompression = 1\nlogAllRefUpdates = false\nquotePath = false\n\
 [gc]\nauto = 0\n[user]\nname = stratum\nemail = stratum\n";
 
+#[derive(Clone)]
 pub struct Git {
     pub dir: PathBuf,
     pub project: PathBuf,
+    /// In place of the usual one.
+    pub index: Option<PathBuf>,
 }
 
 impl Git {
@@ -46,6 +59,7 @@ impl Git {
         command
             .env("GIT_CONFIG_NOSYSTEM", "1")
             .env("GIT_CONFIG_GLOBAL", self.dir.join("no-config"));
+        command.envs(self.index.iter().map(|index| ("GIT_INDEX_FILE", index)));
         // Ctrl-C at the terminal must not cut a snapshot short.
         #[cfg(unix)]
         std::os::unix::process::CommandExt::process_group(&mut command, 0);
@@ -55,6 +69,47 @@ impl Git {
 
     pub fn output(&self, arguments: &[&str]) -> Result<Vec<u8>> {
         run(&mut self.command(arguments))
+    }
+
+    /// For a command that walks the project, and would wait for ever on a pipe named `.gitignore`.
+    pub fn output_of_walk(&self, arguments: &[&str]) -> Result<Vec<u8>> {
+        refuse_endless(files::endless_ignore_file(&self.project))?;
+        let mut command = self.command(arguments);
+        let mut child = command
+            .stdout(Stdio::piped())
+            .stderr(Stdio::null())
+            .spawn()
+            .context("cannot run git")?;
+        let mut stdout = child.stdout.take().context("git has no output")?;
+        let (sender, receiver) = mpsc::channel();
+        std::thread::spawn(move || {
+            let mut output = Vec::new();
+            sender.send(stdout.read_to_end(&mut output).map(|_| output))
+        });
+        let output = receiver.recv_timeout(SLOW_WALK).or_else(|_| {
+            let walk =
+                ignore::WalkBuilder::new(&self.project).standard_filters(false).build().flatten();
+            for folder in walk.filter(|entry| entry.file_type().is_some_and(|kind| kind.is_dir())) {
+                if let Ok(output) = receiver.try_recv() {
+                    return Ok(output);
+                }
+                refuse_endless(files::endless_ignore_file(folder.path()))?;
+            }
+            anyhow::Ok(receiver.recv()?)
+        });
+        if output.is_err() {
+            child.kill()?;
+        }
+        let status = child.wait()?;
+        let output = output??;
+        ensure!(status.success(), "git {} failed ({status})", arguments[0]);
+        Ok(output)
+    }
+
+    /// Where the user's index and HEAD are. In a worktree or a submodule, `.git` is a file that names it.
+    pub fn users_dir(&self) -> PathBuf {
+        let link = std::fs::read_to_string(self.project.join(".git")).unwrap_or_default();
+        self.project.join(link.strip_prefix("gitdir:").map_or(".git", str::trim))
     }
 
     pub fn line(&self, arguments: &[&str]) -> Result<String> {
@@ -92,6 +147,10 @@ impl Git {
     pub fn path(&self, name: &BStr) -> PathBuf {
         self.project.join(name.to_path_lossy())
     }
+}
+
+fn refuse_endless(file: Option<PathBuf>) -> Result<()> {
+    file.map_or(Ok(()), |file| Err(EndlessFile(file).into()))
 }
 
 pub fn run(command: &mut Command) -> Result<Vec<u8>> {

@@ -51,6 +51,11 @@ impl Store {
         Self { places: places.clone() }
     }
 
+    /// Takes a snapshot, to show that undo would work here.
+    pub fn check(&self) -> Result<()> {
+        self.lock()?.snapshot().map(drop)
+    }
+
     /// What the model of `session` has not been told yet.
     pub fn take_news(&self, session: &str) -> Option<String> {
         let file = self.news_file(session);
@@ -82,7 +87,7 @@ impl Store {
         let _lock = files::lock_beside(&dir.join("store"))?;
         _lock.set_modified(SystemTime::now())?;
         Ok(LockedStore {
-            git: Git { dir, project: self.places.project.clone() },
+            git: Git { dir, project: self.places.project.clone(), index: None },
             state: self.places.state.clone(),
             _lock,
         })

@@ -140,12 +140,18 @@ impl LockedStore {
                 .ancestors()
                 .find_map(|path| path.symlink_metadata().ok())
                 .and_then(|file| file.modified().ok());
+            // The turn made it too large for a snapshot, and nobody has touched it since.
+            let has_outgrown =
+                after.skipped.get(&text).is_some_and(|stamp| now.skipped.get(&text) == Some(stamp));
             let has_changed_since = match planned {
                 Some(planned) => planned.old_object() != change.new_object(),
                 None if !differing.contains(&change.name) => continue,
                 None => {
                     changed_later.contains(&change.name)
-                        || now.left_out(&text) && path.is_file() && !self.git.has(now, &text)
+                        || now.left_out(&text)
+                            && path.is_file()
+                            && !self.git.has(now, &text)
+                            && !has_outgrown
                         || crashed.is_some_and(|crashed| touched > Some(crashed))
                 }
             };
@@ -192,6 +198,7 @@ impl LockedStore {
                 if step.change.old.is_some() { &mut report.restored } else { &mut report.removed };
             list.push(name.to_string());
         }
+        report.skipped.retain(|name| !steps.contains_key(name.as_bytes().as_bstr()));
         for list in [&mut report.conflicts, &mut report.skipped] {
             list.sort();
             list.dedup();

@@ -19,6 +19,12 @@ pub struct Report {
     pub is_committed: bool,
     /// Where the changes were saved as a patch. `None` until they are undone.
     pub patch: Option<PathBuf>,
+    /// Of the files that were too large for that patch.
+    pub(super) copies: Vec<PathBuf>,
+    /// A file could not be written.
+    pub(super) can_retry: bool,
+    /// Why the store could not note that this was done.
+    pub(super) unrecorded: Option<String>,
 }
 
 impl Report {
@@ -60,6 +66,18 @@ impl fmt::Display for Report {
         }
         if !self.conflicts.is_empty() {
             writeln!(out, "A file in conflict is left as it is.")?;
+        }
+        if self.can_retry {
+            writeln!(out, "Mend what kept a file from being written, and try again.")?;
+        }
+        if let Some(why) = &self.unrecorded {
+            writeln!(
+                out,
+                "This could not be recorded, so it may not be possible to redo it: {why}."
+            )?;
+        }
+        for copy in &self.copies {
+            writeln!(out, "A large file is kept for a week, as {}.", copy.display())?;
         }
         write!(out, "Undo skips ignored files, files that were moved in, and {WHY_SKIPPED}.")?;
         self.patch.iter().try_for_each(|patch| {

@@ -55,25 +55,43 @@ impl Store {
         let mut record = Record::new(owner, plan.now.clone());
         record.kind = if oldest.kind == Kind::Undo { Kind::Redo } else { Kind::Undo };
         record.reverts = plan.names();
-        let Restoration { mut report, steps, .. } = plan;
-        for (name, error) in apply(&store.git, &steps.into_values().collect::<Vec<_>>())? {
+        let Restoration { mut report, steps, now, .. } = plan;
+        // No snapshot and no patch has these.
+        for name in report.restored.iter().filter(|name| now.skipped.contains_key(*name)) {
+            let copy = patch.with_extension(name.replace('/', "-"));
+            fs_err::copy(store.git.project.join(name), &copy)
+                .context("nothing was undone, since a large file could not be kept")?;
+            report.copies.push(copy);
+        }
+        let failures = apply(&store.git, &steps.into_values().collect::<Vec<_>>())?;
+        // The turn still counts, so that the next try does not go on to the one before.
+        if !failures.is_empty() {
+            record.reverts.clear();
+            report.can_retry = true;
+        }
+        for (name, error) in failures {
             report.restored.retain(|other| *other != name);
             report.removed.retain(|other| *other != name);
             report.conflicts.push(format!("{name}: {error:#}"));
         }
         report.patch = Some(patch);
         let written: BTreeSet<_> = report.restored.iter().chain(&report.removed).cloned().collect();
-        record.finish(
-            store.snapshot()?,
-            Work { ran_commands: false, exclusive: written.clone(), written },
-        );
-        store.write(&record)?;
+        let work = Work { ran_commands: false, exclusive: written.clone(), written };
+        // The files are back. An error now would have the user try again, and take back another turn.
+        if let Err(error) = store
+            .snapshot()
+            .map(|after| record.finish(after, work))
+            .and_then(|()| store.write(&record))
+        {
+            report.unrecorded = Some(format!("{error:#}"));
+        }
 
         if tells_model {
             let heading = if record.kind == Kind::Undo { UNDID } else { REDID };
             let news = format!("{heading}\n{}\n", report.lines().join("\n"));
-            files::open_private_log(&self.news_file(&record.session))?
-                .write_all(news.as_bytes())?;
+            let told = files::open_private_log(&self.news_file(&record.session))
+                .and_then(|mut file| file.write_all(news.as_bytes()));
+            report.unrecorded = report.unrecorded.or(told.err().map(|error| error.to_string()));
         }
         Ok(Restored { report, name: record.name() })
     }

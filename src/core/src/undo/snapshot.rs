@@ -3,16 +3,20 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs::Metadata;
 use std::path::Path;
+use std::time::Duration;
 
 use anyhow::{Result, ensure};
 use bstr::{BStr, ByteSlice};
 use serde::{Deserialize, Serialize};
 use stratum_kit::files::{self, Access};
 
-use super::git::{self, Git};
+use super::git::{self, EndlessFile, Git};
 
 pub const MAX_FILE_BYTES: u64 = 10 << 20;
-const USER_INDEX: &str = ".git/index";
+const OWN_INDEX: &str = "index-of-";
+const NO_COMMIT: &str = "ref: refs/heads/none\n";
+/// A file that changed this lately may be why git could not add a batch.
+const BUSY_TIME: Duration = Duration::from_secs(10);
 pub const USER_HEAD: &str = ".git/HEAD";
 const MAX_NEW_FILES: usize = 200_000;
 const MAX_NEW_BYTES: u64 = 1 << 30;
@@ -34,33 +38,63 @@ impl Snapshot {
     /// The caller holds the store's lock.
     pub fn take(git: &Git, state: &Path) -> Result<Self> {
         prepare(git, state)?;
-        // Git looks into another repository once it holds a file of it, and then lists what is ignored there too.
-        match Self::look(git)? {
-            (_, true) => Ok(Self::look(git)?.0),
-            (snapshot, false) => Ok(snapshot),
+        match Self::take_once(git) {
+            // A kill or a power cut may have damaged these. All of them can be made again.
+            Err(error) if !error.is::<EndlessFile>() => {
+                tracing::warn!("the undo store is being rebuilt: {error:#}");
+                for name in ["index", "latest.json"] {
+                    std::fs::remove_file(git.dir.join(name)).ok();
+                }
+                files::write(&git.dir.join("HEAD"), NO_COMMIT.as_bytes(), Access::Private)?;
+                remove_empty_objects(git);
+                Self::take_once(git)
+            }
+            taken => taken,
         }
+    }
+
+    /// It works on an index of its own, since the git of a killed Stratum may still be writing the last one.
+    fn take_once(git: &Git) -> Result<Self> {
+        let usual = git.dir.join("index");
+        let own = git.dir.join(format!("{OWN_INDEX}{}", std::process::id()));
+        std::fs::remove_file(&own).ok();
+        if usual.exists() {
+            fs_err::rename(&usual, &own)?;
+        }
+        let git = &Git { index: Some(own.clone()), ..git.clone() };
+        // Git looks into another repository once it holds a file of it, and then lists what is ignored there too.
+        let snapshot = match Self::look(git)? {
+            (_, true) => Self::look(git)?.0,
+            (snapshot, false) => snapshot,
+        };
+        if own.exists() {
+            fs_err::rename(own, usual)?;
+        }
+        Ok(snapshot)
     }
 
     /// Returns too whether it added files that git would have passed by.
     fn look(git: &Git) -> Result<(Self, bool)> {
         let file = git.dir.join("latest.json");
         let known = std::fs::read(&file).unwrap_or_default();
+        let head = std::fs::read_to_string(git.dir.join("HEAD")).unwrap_or_default();
+        let has_index = git.index.as_ref().is_some_and(|index| index.exists());
         let Self { commit, modes, tracked, .. } =
             serde_json::from_slice(&known).unwrap_or_default();
         let mut now = Self {
             commit,
             modes,
-            tracked: stamp(&git.project.join(USER_INDEX)),
+            tracked: stamp(&git.users_dir().join("index")),
             ..Self::default()
         };
         // Undo cannot change the branch back, and so it tells of that as of an ignored file.
         now.ignored.extend(
-            std::fs::read_to_string(git.project.join(USER_HEAD))
+            std::fs::read_to_string(git.users_dir().join("HEAD"))
                 .map(|branch| (USER_HEAD.into(), branch)),
         );
         // It lists a file whose mode alone has changed. `status` would forget that.
         let touched = git.output(&["diff-files", "--name-only", "-z"])?;
-        let status = git.output(&[
+        let status = git.output_of_walk(&[
             "status",
             "--porcelain",
             "-z",
@@ -69,7 +103,7 @@ impl Snapshot {
             "--no-renames",
         ])?;
         let (mut changed, mut is_stale, mut has_entered) =
-            (Vec::new(), now.commit.is_empty(), false);
+            (Vec::new(), now.commit != head.trim() || !has_index, false);
         for (code, name) in status.split_str("\0").filter_map(|entry| entry.split_at_checked(3)) {
             match code {
                 b"!! " => {
@@ -89,7 +123,7 @@ impl Snapshot {
             }
             is_stale |= !matches!(code, b"!! " | b"?? ");
         }
-        if now.tracked != tracked {
+        if now.tracked != tracked || !has_index {
             let forced = tracked_though_ignored(git);
             has_entered |= !forced.is_empty();
             changed.extend(forced);
@@ -140,11 +174,13 @@ impl Snapshot {
     }
 
     fn walk(&mut self, git: &Git, folder: &BStr) -> Vec<Vec<u8>> {
+        if files::endless_ignore_file(&git.path(folder)).is_some() {
+            return Vec::new();
+        }
         let mut walk = ignore::WalkBuilder::new(git.path(folder));
-        walk.hidden(false)
-            .ignore(false)
-            .require_git(false)
-            .filter_entry(|entry| entry.file_name() != ".git");
+        walk.hidden(false).ignore(false).require_git(false).filter_entry(|entry| {
+            entry.file_name() != ".git" && files::endless_ignore_file(entry.path()).is_none()
+        });
         let files = walk
             .build()
             .flatten()
@@ -171,6 +207,9 @@ impl Snapshot {
         let (mut added, mut removed, mut bytes) = (Vec::new(), Vec::new(), 0);
         for name in changed {
             let (path, text) = (git.path(name.as_bstr()), name.to_str_lossy().into_owned());
+            if files::is_abandoned_draft(&path) {
+                std::fs::remove_file(&path).ok();
+            }
             let is_reached = path.parent().is_some_and(|dir| files::resolve(dir, dir) == dir);
             let list = match path
                 .symlink_metadata()
@@ -191,23 +230,69 @@ impl Snapshot {
                     &mut added
                 }
             };
-            list.extend(name.iter().chain(b"\0"));
+            list.push(&name[..]);
         }
         ensure!(
             bytes <= MAX_NEW_BYTES,
             "the project has over 1 GiB of new files that .gitignore does not leave out"
         );
-        for (flags, names) in
-            [(&["--force-remove"][..], &removed), (&["--add", "--remove", "--replace"], &added)]
-        {
-            if !names.is_empty() {
-                git::run(
-                    &mut git
-                        .fed(&[&["update-index"], flags, &["-z", "--stdin"]].concat(), names)?,
-                )?;
-            }
+        update(git, REMOVE, &removed)?;
+        if update(git, ADD, &added).is_err() {
+            self.add_around_busy_files(git, &added)?;
         }
         Ok(!added.is_empty())
+    }
+
+    /// Git fails on a file that changes while it is read. That costs this file alone.
+    fn add_around_busy_files(&mut self, git: &Git, names: &[&[u8]]) -> Result<()> {
+        let is_settled = |name: &&[u8]| {
+            let changed =
+                git.path(name.as_bstr()).symlink_metadata().and_then(|file| file.modified());
+            changed.is_ok_and(|time| time.elapsed().is_ok_and(|age| age > BUSY_TIME))
+        };
+        let (settled, recent): (Vec<_>, Vec<_>) = names.iter().copied().partition(is_settled);
+        update(git, ADD, &settled)?;
+        self.add_in_halves(git, &recent)
+    }
+
+    fn add_in_halves(&mut self, git: &Git, names: &[&[u8]]) -> Result<()> {
+        if update(git, ADD, names).is_ok() {
+            return Ok(());
+        }
+        if let [name] = names {
+            self.skipped.insert(name.to_str_lossy().into(), stamp(&git.path(name.as_bstr())));
+            return update(git, REMOVE, names);
+        }
+        let (first, second) = names.split_at(names.len() / 2);
+        self.add_in_halves(git, first)?;
+        self.add_in_halves(git, second)
+    }
+}
+
+const ADD: &[&str] = &["--add", "--remove", "--replace"];
+const REMOVE: &[&str] = &["--force-remove"];
+
+fn update(git: &Git, flags: &[&str], names: &[&[u8]]) -> Result<()> {
+    if names.is_empty() {
+        return Ok(());
+    }
+    let input: Vec<u8> = names.iter().flat_map(|name| name.iter().chain(b"\0")).copied().collect();
+    let done =
+        git::run(&mut git.fed(&[&["update-index"], flags, &["-z", "--stdin"]].concat(), &input)?);
+    // A file that shrinks under git kills it, and its lock stays.
+    if let (Err(_), Some(index)) = (&done, &git.index) {
+        std::fs::remove_file(index.with_added_extension("lock")).ok();
+    }
+    done.map(drop)
+}
+
+/// Git takes one for the object that it was meant to be, and never writes that again.
+fn remove_empty_objects(git: &Git) {
+    let folders = git.dir.join("objects").read_dir().into_iter().flatten().flatten();
+    for object in folders.flat_map(|folder| folder.path().read_dir()).flatten().flatten() {
+        if object.metadata().is_ok_and(|file| file.len() == 0) {
+            std::fs::remove_file(object.path()).ok();
+        }
     }
 }
 
@@ -229,7 +314,7 @@ fn stamp(path: &Path) -> String {
 fn tracked_though_ignored(git: &Git) -> Vec<Vec<u8>> {
     let mut list = git.command(["ls-files", "-z", "--cached", "--ignored", "--exclude-standard"]);
     let names =
-        git::run(list.env("GIT_INDEX_FILE", git.project.join(USER_INDEX))).unwrap_or_default();
+        git::run(list.env("GIT_INDEX_FILE", git.users_dir().join("index"))).unwrap_or_default();
     names
         .split_str("\0")
         .filter(|name| !name.is_empty() && !name.starts_with(b".stratum/memory/"))
@@ -239,14 +324,22 @@ fn tracked_though_ignored(git: &Git) -> Vec<Vec<u8>> {
 
 fn prepare(git: &Git, state: &Path) -> Result<()> {
     git.create()?;
-    // Ours is the only lock that counts, so this one was left by a crash.
-    std::fs::remove_file(git.dir.join("index.lock")).ok();
+    // Ours is the only lock that counts, so these were left by a crash.
+    for left in git
+        .dir
+        .read_dir()?
+        .flatten()
+        .filter(|entry| entry.file_name().to_string_lossy().starts_with(OWN_INDEX))
+    {
+        std::fs::remove_file(left.path()).ok();
+    }
     let own = git::name(&git.project, state)
         .map(|state| format!("/{}/\n", state.as_bstr()))
         .unwrap_or_default();
+    let common = std::fs::read_to_string(git.users_dir().join("commondir")).unwrap_or_default();
     let lists = ignore::gitignore::gitconfig_excludes_path()
         .into_iter()
-        .chain([git.project.join(".git/info/exclude")]);
+        .chain([git.users_dir().join(common.trim()).join("info/exclude")]);
     let of_user = bstr::join("\n", lists.flat_map(std::fs::read));
     Ok(fs_err::write(
         git.dir.join("info/exclude"),
