@@ -5,7 +5,9 @@ use clap::ArgGroup;
 use serde_json::{Map, Value, json};
 
 use crate::term;
+use stratum_hub::bus::external::{External, install};
 use stratum_hub::config::{Config, Editor, Key};
+use stratum_kit::files;
 
 #[derive(clap::Args)]
 #[command(
@@ -80,9 +82,33 @@ pub fn remove(config: &Config, name: &str, global: bool) -> Result<()> {
     if super::external(&Config::load(config.places.clone())?, name).is_err() {
         external.logout()?;
         if external.installed().is_some() {
+            keep_written_files(&external, config)?;
             fs_err::remove_dir_all(external.install_dir())?;
+            std::fs::remove_dir_all(external.previous_install_dir()).ok();
         }
     }
+    Ok(())
+}
+
+fn keep_written_files(external: &External, config: &Config) -> Result<()> {
+    let written = external.written_files();
+    if written.is_empty() {
+        return Ok(());
+    }
+    let dir = external.install_dir();
+    let copy = config
+        .places
+        .state
+        .join("output")
+        .join(format!("removed-{}", jiff::Timestamp::now().as_millisecond()));
+    files::create_private_dir(&copy)?;
+    written.iter().try_for_each(|name| install::copy_into(&dir, name, &copy))?;
+    let names: String = written.iter().map(|name| format!("\n  {}", name.display())).collect();
+    term::warn(format!(
+        "the server wrote these files into {}, which is being deleted. Copies are in {}.{names}",
+        dir.display(),
+        copy.display()
+    ));
     Ok(())
 }
 

@@ -92,3 +92,23 @@ fn a_failed_install_leaves_the_old_one_working() {
     world.stratum(&["mcp", "remove", "s"]).ok();
     assert!(!world.state("mcp/s").exists());
 }
+
+#[test]
+#[ignore = "needs Node and its registry"]
+fn updates_keep_what_a_server_stored_in_its_package_and_a_removal_names_it() {
+    let world = with_servers(
+        installing(World::new()),
+        &[json!({ "name": "graph", "package": "@modelcontextprotocol/server-memory" })],
+    );
+    world.stratum(&["mcp", "install"]).ok();
+    let entities =
+        json!({ "entities": [{ "name": "KEPT", "entityType": "t", "observations": [] }] });
+    world.stratum(&["mcp", "call", "mcp__graph__create_entities", &entities.to_string()]).ok();
+    for _ in 0..2 {
+        world.stratum(&["mcp", "install", "graph"]).ok();
+        assert_has(world.stratum(&["mcp", "call", "mcp__graph__read_graph"]).ok().out, "KEPT");
+    }
+    assert!(world.state("mcp/.graph.old/node_modules").exists());
+    world.stratum(&["mcp", "remove", "graph"]).ok().tells("memory.json");
+    assert!(!world.state("mcp/.graph.old").exists());
+}

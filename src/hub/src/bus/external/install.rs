@@ -33,7 +33,7 @@ for d in distributions():
         names = [e.name for e in d.entry_points if e.group == 'console_scripts']
         print(d.name if d.name in names else ''.join(names[:1]))";
 
-/// As the TypeScript Stratum writes it.
+/// As the TypeScript Stratum writes it, but for `carried`.
 #[derive(Deserialize, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Marker {
@@ -42,6 +42,9 @@ pub struct Marker {
     package: String,
     entry: PathBuf,
     pub installed_at: String,
+    /// What the server wrote into earlier installs, relative to the folder.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    carried: Vec<PathBuf>,
 }
 
 impl External {
@@ -53,6 +56,29 @@ impl External {
         let dir = self.server.package.as_ref().map(|_| self.install_dir())?;
         let marker: Marker = serde_json::from_slice(&std::fs::read(dir.join(MARKER)).ok()?).ok()?;
         (marker.schema_version <= VERSION && dir.join(&marker.entry).exists()).then_some(marker)
+    }
+
+    /// The install before the latest. It stays until the next one.
+    pub fn previous_install_dir(&self) -> PathBuf {
+        self.site.install_dir.join(format!(".{}.old", self.file_name()))
+    }
+
+    /// What the server has written into its own folder, relative to that.
+    pub fn written_files(&self) -> Vec<PathBuf> {
+        let dir = self.install_dir();
+        let installed = dir.join(MARKER).metadata().and_then(|marker| marker.modified());
+        let Ok(installed) = installed else { return Vec::new() };
+        let carried = self.installed().map(|marker| marker.carried).unwrap_or_default();
+        let mut walk = ignore::WalkBuilder::new(&dir);
+        walk.standard_filters(false)
+            .sort_by_file_name(Ord::cmp)
+            .filter_entry(|entry| entry.file_name() != "__pycache__");
+        let written = walk.build().flatten().filter_map(|entry| {
+            let file = entry.metadata().ok().filter(|file| file.is_file())?;
+            let name = entry.path().strip_prefix(&dir).ok()?.to_owned();
+            (file.modified().ok()? > installed || carried.contains(&name)).then_some(name)
+        });
+        written.collect()
     }
 
     pub(super) fn needs_install(&self) -> bool {
@@ -93,8 +119,8 @@ impl External {
         if self.is_current() && !afresh {
             return Ok(());
         }
-        let [staging, old] =
-            ["staging", "old"].map(|role| Scratch::new(root.join(format!(".{name}.{role}"))));
+        let staging = Scratch::new(root.join(format!(".{name}.staging")));
+        let old = self.previous_install_dir();
         fs_err::create_dir(&staging.0)?;
         let fetch = async {
             match package.strip_prefix(PYPI_PREFIX) {
@@ -114,7 +140,12 @@ impl External {
             package: package.into(),
             entry: entry.with_context(|| format!("cannot install {package}"))?,
             installed_at: format!("{:.3}", jiff::Timestamp::now()),
+            carried: self.written_files(),
         };
+        for name in &marker.carried {
+            copy_into(&self.install_dir(), name, &staging.0)
+                .context("the server's own files could not be carried over")?;
+        }
         files::write(
             &staging.0.join(MARKER),
             format!("{:#}\n", json!(marker)).as_bytes(),
@@ -129,9 +160,10 @@ impl External {
                 "{} is in the way, and Stratum did not install it. Move it, or rename the server.",
                 dir.display()
             );
-            fs_err::rename(&dir, &old.0)?;
+            drop(Scratch(old.clone()));
+            fs_err::rename(&dir, &old)?;
         }
-        Ok(fs_err::rename(&staging.0, &dir).inspect_err(|_| drop(std::fs::rename(&old.0, &dir)))?)
+        Ok(fs_err::rename(&staging.0, &dir).inspect_err(|_| drop(std::fs::rename(&old, &dir)))?)
     }
 
     /// The installer runs elsewhere, so a relative path would lead it astray.
@@ -143,6 +175,13 @@ impl External {
             spec.into()
         }
     }
+}
+
+pub fn copy_into(from: &Path, name: &Path, to: &Path) -> Result<()> {
+    let copy = to.join(name);
+    copy.parent().map(fs_err::create_dir_all).transpose()?;
+    fs_err::copy(from.join(name), copy)?;
+    Ok(())
 }
 
 /// A folder that is gone before it is used, and after.
