@@ -40,6 +40,9 @@ pub enum Command {
         tags: Vec<String>,
         #[arg(long, default_value = "medium", value_parser = ["low", "medium", "high"])]
         importance: String,
+        /// The decision that it overturns. The start of the id is enough
+        #[arg(long, value_name = "ID")]
+        replaces: Option<String>,
         #[command(flatten)]
         listing: Listing,
     },
@@ -93,10 +96,10 @@ pub fn run(command: Command, config: &Config) -> Result<Exit> {
             let found = memory.search(&query.join(" "), limit, &Progress::default())?;
             return print(found, &listing, "No decision matches.");
         }
-        Command::Add { title, content, r#type, tags, importance, listing } => {
+        Command::Add { title, content, r#type, tags, importance, replaces, listing } => {
             let content = content.unwrap_or(title.clone());
             let draft = Draft::deserialize(
-                json!({ "title": title, "content": content, "type": r#type, "tags": tags, "importance": importance }),
+                json!({ "title": title, "content": content, "type": r#type, "tags": tags, "importance": importance, "replaces": replaces }),
             )?;
             let stored = memory.store(draft, "user", &Progress::default())?;
             if listing.json { term::json(&[stored.decision])? } else { term::line(stored)? }

@@ -39,7 +39,7 @@ pub fn is_common(stem: &str) -> bool {
 }
 
 /// The words that say what `text` is about.
-pub fn telling(text: &str) -> HashSet<String> {
+pub fn keywords(text: &str) -> HashSet<String> {
     stems(text).into_iter().filter(|stem| !is_common(stem)).collect()
 }
 
@@ -76,6 +76,6 @@ mod tests {
         assert_eq!(stems("Instalación"), stems("instalacio\u{301}n"));
         assert_eq!(stems("listPullRequests"), ["listpullrequest", "list", "pull", "request"]);
         assert_eq!(stems("搜索web"), ["搜", "索", "web"]);
-        assert_eq!(telling("How do we use the tests?"), ["test".to_owned()].into());
+        assert_eq!(keywords("How do we use the tests?"), ["test".to_owned()].into());
     }
 }

@@ -22,6 +22,7 @@ pub struct Draft {
     pub tags: Vec<String>,
     #[serde(default)]
     pub importance: Importance,
+    pub replaces: Option<String>,
 }
 
 #[derive(Clone, Copy, Default, Deserialize, JsonSchema, Serialize)]

@@ -32,7 +32,7 @@ impl Builtin for Memory {
 
 #[tool_router]
 impl Memory {
-    /// Save a lasting decision or preference for later sessions. The same title replaces an older one.
+    /// Save a lasting decision or preference for later sessions. replaces: the id of one it overturns.
     #[tool(annotations(destructive_hint = false), meta = Declaration::role(Role::Remembers).into_meta())]
     async fn store_decision(&self, Parameters(draft): Parameters<Draft>, call: Call) -> ToolResult {
         let memory = self.clone();

@@ -65,6 +65,8 @@ pub struct Found {
 pub struct Stored {
     pub decision: Decision,
     pub replaced: Option<Decision>,
+    /// Others that it may contradict. They stay.
+    pub related: Vec<Decision>,
 }
 
 impl Memory {
@@ -113,7 +115,7 @@ impl Memory {
         let (shelf, request) = (self.shelf(), text::head(request, 4000));
         let (matches, words) = (
             shelf.collection.glance(request, 2 * OFFERED).unwrap_or_default(),
-            words::telling(request),
+            words::keywords(request),
         );
         let lines = matches.iter().filter_map(|found| {
             let decision = &shelf.decisions[found.position];
@@ -136,6 +138,13 @@ impl Memory {
 
     pub fn store(&self, draft: Draft, source: &str, patience: &dyn Patience) -> Result<Stored> {
         let settings = self.settings();
+        let named = draft
+            .replaces
+            .as_deref()
+            .map(str::trim)
+            .filter(|id| !id.is_empty())
+            .map(|id| self.find(id))
+            .transpose()?;
         let decision = Decision::new(&self.checked(draft)?, source);
         // Embedding is slow, so it is done before the file is locked.
         let (shelf, wording) = (self.shelf(), Wording::of(&decision));
@@ -146,8 +155,9 @@ impl Memory {
             .zip(cosines)
             .filter_map(|(known, cosine)| Some((known.text(), cosine?)))
             .collect();
-        let is_replaced = |older: &Decision| {
-            wording.replaces(older, cosines.get(&older.text()).copied(), settings.threshold)
+        let is_replaced = |older: &Decision| match &named {
+            Some(named) => named.id() == older.id(),
+            None => wording.repeats(older, cosines.get(&older.text()).copied(), settings.threshold),
         };
         let likeness = |older: &Decision| {
             (
@@ -164,20 +174,43 @@ impl Memory {
         };
         let of_user =
             closest(&file::read(&settings.user_file).unwrap_or_default()).map(|(_, older)| older);
-        let stored = file::change(&settings.project_file, |entries| {
+        let mut stored = file::change(&settings.project_file, |entries| {
+            // It is being saved again, now with the one that it overturns.
+            if let Some(named) = &named {
+                let is_first_try = |entry: &serde_json::Value| {
+                    Decision::read(entry.clone()).is_some_and(|known| {
+                        known.text() == decision.text() && known.id() != named.id()
+                    })
+                };
+                entries.retain(|entry| !is_first_try(entry));
+            }
             if let Some((position, older)) = closest(entries) {
                 let mut merged = older.clone();
                 merged.give_way_to(&decision);
                 entries[position] = merged.0.clone();
-                return Ok(Stored { decision: merged, replaced: Some(older) });
+                return Ok(Stored { decision: merged, replaced: Some(older), related: Vec::new() });
             }
             let mut decision = decision.clone();
             // One of the user's still holds in their other projects.
             of_user.iter().for_each(|older| decision.0["supersedes"] = older.id().into());
             entries.push(decision.0.clone());
-            Ok(Stored { decision, replaced: of_user })
+            Ok(Stored { decision, replaced: of_user, related: Vec::new() })
         })?;
         file::ignore_derived(&settings.project_file);
+        let subject = words::keywords(&decision.text());
+        let is_gone = |known: &Decision| {
+            stored.replaced.as_ref().is_some_and(|replaced| replaced.id() == known.id())
+        };
+        let near = shelf
+            .collection
+            .glance(text::head(&decision.text(), 4000), 2 * OFFERED)
+            .unwrap_or_default();
+        let near = near.iter().map(|found| &shelf.decisions[found.position]);
+        let related = near.filter(|known| {
+            !is_gone(known)
+                && kinship::bears_on(known, &subject, cosines.get(&known.text()).copied())
+        });
+        stored.related = related.take(OFFERED).cloned().collect();
         Ok(stored)
     }
 
@@ -281,6 +314,21 @@ impl fmt::Display for Stored {
                 older.title(),
                 text::ellipsis(older.content(), 200)
             ),
+        }?;
+        if !self.related.is_empty() {
+            write!(
+                out,
+                "\nThese stay. If this one overturns one of them, save it again with that id in replaces:"
+            )?;
         }
+        self.related.iter().try_for_each(|known| {
+            write!(
+                out,
+                "\n- {}: {} ({})",
+                known.title(),
+                text::ellipsis(known.content(), 200),
+                known.id()
+            )
+        })
     }
 }

@@ -85,7 +85,7 @@ fn a_damaged_file_is_reported_and_never_overwritten() {
 }
 
 #[test]
-fn a_repeat_merges_and_a_reversal_replaces() {
+fn a_repeat_merges_and_a_reversal_replaces_what_it_names() {
     let world = World::new();
     let mut host = Host::start(&world, &[]);
     host.call("store_decision", store("Use pnpm", "It is faster")).unwrap();
@@ -93,8 +93,17 @@ fn a_repeat_merges_and_a_reversal_replaces() {
         host.call("store_decision", store("Use pnpm", "It is faster")).unwrap(),
         "Already saved",
     );
-    let reversal =
+    let mut reversal =
         json!({ "title": "Do not use pnpm", "content": "It broke the build", "tags": ["ci"] });
+    let id = entries(&world)[0]["id"].clone();
+    assert_has(
+        host.call("store_decision", reversal.clone()).unwrap(),
+        &format!("It is faster ({})", id.as_str().unwrap()),
+    );
+    assert_eq!(entries(&world).len(), 2);
+    reversal["replaces"] = "nothing".into();
+    assert_has(host.call("store_decision", reversal.clone()).unwrap_err(), "no decision nothing");
+    reversal["replaces"] = id;
     assert_has(host.call("store_decision", reversal).unwrap(), "in place of \"Use pnpm");
     let [entry] = &entries(&world)[..] else { panic!() };
     assert_eq!(
@@ -114,7 +123,7 @@ fn a_reversal_of_the_users_decision_holds_in_this_project_alone() {
     let (world, of_user) =
         (World::new(), r#"[{"id":"dec_mine","title":"Use pnpm","content":"Always"}]"#);
     world.write("../home/.stratum/memory/decisions.json", of_user);
-    world.stratum(&["memory", "add", "Use npm", "instead of pnpm"]).ok();
+    world.stratum(&["memory", "add", "Use npm", "instead of pnpm", "--replaces", "dec_mine"]).ok();
     assert_eq!(titles(&search(&world, "pnpm")), ["Use npm"]);
     assert_eq!(world.read_state("memory/decisions.json"), of_user);
 }

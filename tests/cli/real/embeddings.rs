@@ -50,14 +50,18 @@ fn the_model_is_downloaded_once_and_finds_by_meaning() {
 
 #[test]
 #[ignore = "needs tests/run.sh"]
-fn a_paraphrase_merges_a_reversal_replaces_and_siblings_stay() {
+fn a_paraphrase_merges_and_a_reversal_and_siblings_stay() {
     let world = world();
     let mut host = Host::start(&world, &[]);
     let stored = [
         ("Use pnpm as the package manager", "It installs the monorepo faster", "Saved"),
         ("pnpm is our package manager", "It installs the monorepo more quickly", "in place of"),
         ("Use tabs for indentation", "All source files are indented with tabs", "Saved"),
-        ("Use spaces for indentation", "All source files are indented with spaces", "in place of"),
+        (
+            "Use spaces for indentation",
+            "All source files are indented with spaces",
+            "Use tabs for indentation",
+        ),
         ("Service 1 listens on port 8001", "The proxy expects it there", "Saved"),
         ("Service 2 listens on port 8002", "The proxy expects it there", "Saved"),
     ];
@@ -69,7 +73,7 @@ fn a_paraphrase_merges_a_reversal_replaces_and_siblings_stay() {
     }
     assert_eq!(
         titles(&world.stratum(&["memory", "list", "--json"])),
-        [5, 4, 3, 1].map(|index| stored[index].0)
+        [5, 4, 3, 2, 1].map(|index| stored[index].0)
     );
 }
 
