@@ -1,4 +1,4 @@
-//! A scripted embeddings server. It knows three subjects, each by two words.
+//! A scripted embeddings server. It knows three subjects, each by two words, and takes no long text.
 
 use std::sync::{Arc, Mutex};
 
@@ -22,6 +22,9 @@ impl Embedder {
             assert_eq!(request.headers["authorization"], "Bearer embedding-key");
             let body: Value = serde_json::from_str(&request.body).unwrap();
             let input: Vec<String> = serde_json::from_value(body["input"].clone()).unwrap();
+            if input.iter().any(|text| text.len() > 1000) {
+                return Response::text(500, "input is too large to process");
+            }
             // Each model has a size of its own.
             let padding = vec![0.01; body["model"].as_str().unwrap().len()];
             let data = input.iter().enumerate().rev().map(|(index, text)| {

@@ -70,3 +70,15 @@ fn a_failing_source_leaves_the_search_lexical_and_says_why() {
         assert!(!world.state("models/sentence-transformers/all-MiniLM-L6-v2/config.json").exists());
     }
 }
+
+#[test]
+fn a_text_that_is_too_long_for_the_server_is_embedded_by_its_start() {
+    let embedder = Embedder::start();
+    let world = World::new().config(embedder.settings("one"));
+    world.decisions(&[
+        ("Use Postgres", &*"For all state. ".repeat(200)),
+        ("Use pnpm", "It is faster"),
+    ]);
+    let ran = search(&world, "database").ok();
+    assert_eq!((titles(&ran), &*ran.err), (vec!["Use Postgres".to_owned()], ""));
+}

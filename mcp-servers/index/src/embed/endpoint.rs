@@ -15,6 +15,8 @@ use super::Model;
 const CONNECT_TIME: Duration = Duration::from_secs(5);
 /// A local server may have to load its model.
 const REPLY_TIME: Duration = Duration::from_secs(45);
+/// Every model takes a text of this size, so a refusal of it has another cause.
+const SHORT_BYTES: usize = 128;
 
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema, Serialize)]
 #[serde(default, rename_all = "camelCase", expecting = "an object")]
@@ -39,6 +41,10 @@ struct Embedded {
     embedding: Vec<f32>,
 }
 
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+struct Refused(String);
+
 impl Endpoint {
     pub(super) fn connect(&self) -> Result<Model> {
         let url = Url::parse(&self.url).context("memory.embeddingEndpoint.url is not a URL")?;
@@ -49,10 +55,35 @@ impl Endpoint {
             identity: format!("{url} {}", self.model),
             embed: Box::new(move |texts| {
                 runtime
-                    .block_on(endpoint.embed(&client, texts))
+                    .block_on(endpoint.embed_or_shorten(&client, texts))
                     .context("memory.embeddingEndpoint gave no embeddings")
             }),
         })
+    }
+
+    /// A server may refuse a whole batch for one text that is too long for it. That text is then embedded by its start.
+    async fn embed_or_shorten(
+        &self,
+        client: &reqwest::Client,
+        texts: &[&str],
+    ) -> Result<Vec<Vec<f32>>> {
+        match self.embed(client, texts).await {
+            Err(error)
+                if error.is::<Refused>() && texts.iter().any(|text| text.len() > SHORT_BYTES) => {}
+            embedded => return embedded,
+        }
+        let mut vectors = Vec::new();
+        for mut text in texts.iter().copied() {
+            vectors.extend(loop {
+                match self.embed(client, &[text]).await {
+                    Err(error) if error.is::<Refused>() && text.len() > SHORT_BYTES => {
+                        text = text::head(text, text.len() / 2)
+                    }
+                    embedded => break embedded?,
+                }
+            });
+        }
+        Ok(vectors)
     }
 
     async fn embed(&self, client: &reqwest::Client, texts: &[&str]) -> Result<Vec<Vec<f32>>> {
@@ -64,7 +95,10 @@ impl Endpoint {
         let response = request.send().await.map_err(reqwest::Error::without_url)?;
         let (status, body) =
             (response.status(), response.text().await.map_err(reqwest::Error::without_url)?);
-        ensure!(status.is_success(), "{status}: {}", text::ellipsis(body.trim(), 200));
+        ensure!(
+            status.is_success(),
+            Refused(format!("{status}: {}", text::ellipsis(body.trim(), 200)))
+        );
         Ok(
             match serde_json::from_str(&body)
                 .ok()
