@@ -36,6 +36,7 @@ use run::{Order, Site};
 pub const LANGUAGE: &str = if cfg!(windows) { "PowerShell" } else { "bash" };
 
 const MAX_TIMEOUT: Duration = Duration::from_secs(24 * 3600);
+const MAX_COMMAND_BYTES: usize = 1 << 20;
 const MAX_PARALLEL_HOSTS: usize = 32;
 /// Kept free for the lines that say how the command ended.
 const FOOTER_BYTES: usize = 250;
@@ -183,6 +184,10 @@ impl Shell {
             is_background,
         };
         ensure!(!command.script.contains('\0'), "The command holds a NUL character.");
+        ensure!(
+            command.script.len() <= MAX_COMMAND_BYTES,
+            "The command is over 1 MiB. Write it to a file, and run that."
+        );
         if hosts.is_empty() {
             let cwd = call.caller.resolve(command.cwd.as_deref().unwrap_or("."));
             ensure!(cwd.is_dir(), "cwd {} is not a folder.", cwd.display());

@@ -13,6 +13,9 @@ use tokio::sync::mpsc;
 
 use crate::sandbox;
 
+/// Linux takes no argument of 128 KiB.
+const PIECE_BYTES: usize = 100 << 10;
+
 /// stdout and stderr share one pipe, which keeps their order.
 pub fn start(
     command: &Command,
@@ -22,7 +25,7 @@ pub fn start(
 ) -> Result<Running> {
     let (mut reader, writer) = io::pipe()?;
     let mut shell = shell();
-    shell.arg(&command.script).current_dir(cwd).envs(command.env.iter().copied());
+    shell.args(arguments(&command.script)).current_dir(cwd).envs(command.env.iter().copied());
     shell.stdin(if command.stdin.is_some() { Stdio::piped() } else { Stdio::null() });
     shell.stdout(writer.try_clone()?).stderr(writer);
     for name in withheld {
@@ -48,6 +51,20 @@ pub fn start(
         }
     })?;
     Ok(Running { output, process: Box::new(tree) })
+}
+
+/// A long script goes in pieces, which the shell joins and then forgets.
+fn arguments(mut script: &str) -> Vec<&str> {
+    if script.len() <= PIECE_BYTES || cfg!(windows) {
+        return vec![script];
+    }
+    let mut arguments = vec![r#"IFS=; eval "unset IFS; set --; $*""#, "sh"];
+    while !script.is_empty() {
+        let (piece, rest) = script.split_at(script.floor_char_boundary(PIECE_BYTES));
+        arguments.push(piece);
+        script = rest;
+    }
+    arguments
 }
 
 fn shell() -> tokio::process::Command {

@@ -121,3 +121,20 @@ fn each_command_is_audited_without_its_secrets() {
     Host::start(&world, &[]).exec("true").unwrap();
     assert!(!world.state("logs/exec-audit.jsonl").exists());
 }
+
+#[test]
+fn a_command_longer_than_an_argument_may_be_runs_whole_and_unasked() {
+    let world = World::new();
+    let text = "añ $x 'b' \\c\n".repeat(25_000);
+    let mut host = Host::start(&world, &[]);
+    assert_eq!(
+        host.exec(&format!("cat > f <<'EOF'\n{text}EOF\nx='1 2'; printf '<%s>' $# $x")).unwrap(),
+        "<0><1><2>"
+    );
+    assert!(world.read("f") == text);
+    assert!(
+        host.exec(&format!("{}{}", "a $(".repeat(40), ")".repeat(40)))
+            .unwrap_err()
+            .starts_with("Denied")
+    );
+}

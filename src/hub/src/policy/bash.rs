@@ -1,10 +1,16 @@
 //! Parses a shell script into the simple commands that it can run.
 
 use std::collections::HashSet;
+use std::ops::ControlFlow;
+use std::time::{Duration, Instant};
 
-use tree_sitter::{Node, Parser};
+use tree_sitter::{Node, ParseOptions, ParseState, Parser};
 
-pub const MAX_SCRIPT_BYTES: usize = 256 << 10;
+pub const MAX_SCRIPT_BYTES: usize = 1 << 20;
+/// Of substitutions. The word around one holds its text too, so the cost grows with the square of it.
+const MAX_SUBSTITUTIONS: usize = 32;
+/// The parser's recovery from errors is not linear.
+const PARSE_TIME: Duration = Duration::from_secs(5);
 
 #[derive(Clone, Debug)]
 pub struct Word {
@@ -29,8 +35,18 @@ pub struct Script {
     pub commands: Vec<Command>,
     /// The targets of `>` and `>>`.
     pub outputs: Vec<Word>,
+    /// The sources of `<`.
+    pub inputs: Vec<Word>,
     /// The grammar's name for each construct in it.
     pub constructs: HashSet<String>,
+}
+
+/// A node, with what is known of the nodes around it. Asking the tree for those costs its depth each time.
+struct Visit<'a> {
+    node: Node<'a>,
+    parent: Option<Node<'a>>,
+    piped: bool,
+    substitutions: usize,
 }
 
 pub fn parse(source: &str) -> Option<Script> {
@@ -42,29 +58,62 @@ pub fn parse(source: &str) -> Option<Script> {
     let source: String = source.replace("\\\\", "\\_").split_inclusive('\n').map(joined).collect();
     let mut parser = Parser::new();
     parser.set_language(&tree_sitter_bash::LANGUAGE.into()).ok()?;
-    let tree = parser.parse(&source, None).filter(|tree| !tree.root_node().has_error())?;
+    let started = Instant::now();
+    let mut give_up = |_: &ParseState| {
+        if started.elapsed() > PARSE_TIME {
+            ControlFlow::Break(())
+        } else {
+            ControlFlow::Continue(())
+        }
+    };
+    let mut read = |at: usize, _| source.as_bytes().get(at..).unwrap_or_default();
+    let tree = parser.parse_with_options(
+        &mut read,
+        None,
+        Some(ParseOptions::new().progress_callback(&mut give_up)),
+    );
+    let tree = tree.filter(|tree| !tree.root_node().has_error())?;
     let mut script = Script::default();
-    let mut pending = vec![(tree.root_node(), false)];
-    while let Some((node, piped)) = pending.pop() {
+    let mut pending =
+        vec![Visit { node: tree.root_node(), parent: None, piped: false, substitutions: 0 }];
+    while let Some(Visit { node, parent, piped, substitutions }) = pending.pop() {
+        let substitutions = substitutions + usize::from(node.kind().ends_with("_substitution"));
+        if substitutions > MAX_SUBSTITUTIONS {
+            return None;
+        }
         script.constructs.insert(node.kind().into());
         match node.kind() {
-            "command" => script.commands.push(Command { words: words(node, &source), piped }),
+            "command" => {
+                script.commands.push(Command { words: words(node, parent, &source), piped })
+            }
             "file_redirect" if copies_descriptor(text(node, &source)) => {}
             "file_redirect" if text(node, &source).contains('>') => {
                 script.outputs.extend(
                     node.child_by_field_name("destination").map(|target| word(target, &source)),
                 );
             }
+            "file_redirect" => script.inputs.extend(
+                node.child_by_field_name("destination")
+                    .map(|source_file| word(source_file, &source)),
+            ),
             // The grammar sees `$(...)` in a here-document, and misses backticks.
             "heredoc_redirect" if expands_backticks(node, &source) => return None,
             _ => {}
         }
-        let after_pipe = |child: &Node| {
-            child.prev_sibling().is_some_and(|before| matches!(before.kind(), "|" | "|&"))
-        };
-        let children: Vec<_> = node.named_children(&mut node.walk()).collect();
-        pending
-            .extend(children.into_iter().rev().map(|child| (child, piped || after_pipe(&child))));
+        let mut after_pipe = false;
+        let mut children = Vec::new();
+        for child in node.children(&mut node.walk()) {
+            if child.is_named() {
+                children.push(Visit {
+                    node: child,
+                    parent: Some(node),
+                    piped: piped || after_pipe,
+                    substitutions,
+                });
+            }
+            after_pipe = matches!(child.kind(), "|" | "|&");
+        }
+        pending.extend(children.into_iter().rev());
     }
     Some(script)
 }
@@ -82,7 +131,7 @@ fn expands_backticks(heredoc: Node, source: &str) -> bool {
         && part("heredoc_body").replace("\\`", "").contains('`')
 }
 
-fn words(command: Node, source: &str) -> Vec<Word> {
+fn words<'a>(command: Node<'a>, parent: Option<Node<'a>>, source: &str) -> Vec<Word> {
     let mut nodes: Vec<_> = command
         .child_by_field_name("name")
         .and_then(|name| name.named_child(0))
@@ -90,9 +139,7 @@ fn words(command: Node, source: &str) -> Vec<Word> {
         .collect();
     nodes.extend(command.children_by_field_name("argument", &mut command.walk()));
     // The grammar gives words after a redirection to the redirection: `git >log reset --hard`.
-    if let Some(statement) =
-        command.parent().filter(|parent| parent.kind() == "redirected_statement")
-    {
+    if let Some(statement) = parent.filter(|parent| parent.kind() == "redirected_statement") {
         for redirect in statement.children_by_field_name("redirect", &mut statement.walk()) {
             nodes.extend(
                 redirect.children_by_field_name("destination", &mut redirect.walk()).skip(1),

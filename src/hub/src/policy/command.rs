@@ -1,6 +1,6 @@
 //! Spots shell commands that destroy something. It is a net for slips, not a barrier.
 
-use std::cell::RefCell;
+use std::cell::{OnceCell, RefCell};
 
 use super::bash::{self, MAX_SCRIPT_BYTES, Word};
 use super::pattern;
@@ -137,12 +137,18 @@ pub struct Survey {
     /// Those inside `sudo`, `sh -c` and the like too.
     pub commands: Vec<Vec<Word>>,
     pub outputs: Vec<Word>,
+    pub inputs: Vec<Word>,
     /// It may run more than `commands`.
     pub is_opaque: bool,
 }
 
 pub fn survey(script: &str, stdin: &str, patterns: &[String]) -> Survey {
-    let judge = Judge { whole: [script, stdin], patterns, survey: RefCell::default() };
+    let judge = Judge {
+        whole: [script, stdin],
+        patterns,
+        survey: RefCell::default(),
+        query: OnceCell::new(),
+    };
     let concern = if script.len() > MAX_SCRIPT_BYTES {
         judge.unknowable("the command is too long to check")
     } else {
@@ -156,6 +162,7 @@ struct Judge<'a> {
     whole: [&'a str; 2],
     patterns: &'a [String],
     survey: RefCell<Survey>,
+    query: OnceCell<Option<String>>,
 }
 
 /// Unlike `find_map`, it goes through all.
@@ -174,6 +181,7 @@ impl Judge<'_> {
             return self.unknowable("the command could not be parsed");
         };
         self.survey.borrow_mut().outputs.extend(script.outputs.iter().cloned());
+        self.survey.borrow_mut().inputs.extend(script.inputs.iter().cloned());
         first(
             script
                 .commands
@@ -243,9 +251,11 @@ impl Judge<'_> {
                 Some(format!("it pipes code into {program}"))
             }
             _ if SHELLS.contains(&program) => self.shell(rest, depth),
-            _ if DATABASE_CLIENTS.contains(&program) => {
-                self.query().map(|word| format!("it sends {word} to a database"))
-            }
+            _ if DATABASE_CLIENTS.contains(&program) => self
+                .query
+                .get_or_init(|| self.find_query().map(String::from))
+                .as_ref()
+                .map(|word| format!("it sends {word} to a database")),
             _ => self.wrapped(
                 WRAPPERS.iter().find(|wrapper| wrapper.names.contains(&program))?,
                 rest,
@@ -315,7 +325,7 @@ impl Judge<'_> {
         reads_input.then(|| self.unknowable("it feeds a shell commands that cannot be checked"))?
     }
 
-    fn query(&self) -> Option<&str> {
+    fn find_query(&self) -> Option<&str> {
         let own = self
             .patterns
             .iter()

@@ -137,6 +137,7 @@ impl Guarded {
             .map(|word| word.text.as_str())
             .filter(|target| *target != "/dev/null");
 
+        let grants_trust = script.contains("STRATUM_TRUST_PROJECT=");
         for words in &writers {
             let (program, arguments) = (
                 words[0].rsplit('/').next()?,
@@ -146,7 +147,7 @@ impl Guarded {
                 arguments.iter().any(|word| matches!(*word, "--diff" | "--dry-run" | "--help"));
             if !only_shows
                 && OWN_COMMANDS.iter().any(|own| pattern::matches(own, program, &arguments))
-                || script.contains("STRATUM_TRUST_PROJECT=")
+                || grants_trust
             {
                 return Some(format!(
                     "`{}` changes what may run",
