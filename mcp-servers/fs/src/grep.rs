@@ -13,7 +13,7 @@ use grep_searcher::{
 };
 use schemars::JsonSchema;
 use serde::Deserialize;
-use stratum_kit::{Call, Guided, Redactor, Screen, is_private_key};
+use stratum_kit::{Call, Guided, Redactor, is_private_key};
 
 use crate::pattern::Pattern;
 use crate::search::{Results, existing, walk};
@@ -68,8 +68,8 @@ pub fn grep(args: &Args, call: &Call, redactor: &Redactor) -> Result<String> {
         .after_context(context)
         .build();
     let (mut results, screen, mut guarded) =
-        (Results::new(call), call.caller.handles.get::<Screen>(), Vec::new());
-    for entry in walk(&root, None, call)?
+        (Results::new(call), call.caller.screen()?, Vec::new());
+    for entry in walk(&root, None, call, &results)?
         .filter(|entry| entry.file_type().is_some_and(|kind| kind.is_file()))
     {
         let shown = call.caller.shorten(entry.path());
@@ -78,7 +78,7 @@ pub fn grep(args: &Args, call: &Call, redactor: &Redactor) -> Result<String> {
         }
         // A file that the call named has passed the gate.
         let is_named = entry.depth() == 0;
-        if !is_named && screen.is_some_and(|Screen(allows)| !allows(entry.path())) {
+        if !is_named && !(screen.may_open)(entry.path()) {
             guarded.push(shown.to_owned());
             continue;
         }

@@ -2,6 +2,8 @@
 
 use std::fmt::Display;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 use anyhow::{Result, bail, ensure};
 use ignore::{DirEntry, WalkBuilder};
@@ -43,7 +45,9 @@ pub fn glob(args: &GlobArgs, call: &Call) -> Result<String> {
     let matcher = Pattern::new(pattern)?;
     let depth = (!pattern.contains("**")).then(|| pattern.split('/').count());
     let mut results = Results::new(call);
-    for entry in walk(&root, depth, call)?.filter(|entry| entry.depth() > 0 && !is_dir(entry)) {
+    for entry in
+        walk(&root, depth, call, &results)?.filter(|entry| entry.depth() > 0 && !is_dir(entry))
+    {
         if matcher.is_match(below(&root, &entry))
             && !results.add(call.caller.shorten(entry.path()).display())
         {
@@ -63,8 +67,8 @@ pub fn list(args: &ListArgs, host: Remote, call: &Call) -> Result<String> {
     ensure!(root.is_dir(), "{} is a file. Use read_file.", root.display());
     fs_err::read_dir(&root)?;
     let mut results = Results::new(call);
-    for entry in
-        walk(&root, Some(args.depth.unwrap_or(1).max(1)), call)?.filter(|entry| entry.depth() > 0)
+    for entry in walk(&root, Some(args.depth.unwrap_or(1).max(1)), call, &results)?
+        .filter(|entry| entry.depth() > 0)
     {
         let kind = match entry.path().read_link() {
             Ok(target) => format!(" -> {}", target.display()),
@@ -79,9 +83,12 @@ pub fn list(args: &ListArgs, host: Remote, call: &Call) -> Result<String> {
 
 fn list_remote(args: &ListArgs, host: &dyn Host, call: &Call) -> Result<String> {
     let root = wait(host.resolve(args.path.as_deref().unwrap_or(".")))?;
+    let may_list = &call.caller.screen()?.may_list;
     let children = |folder: &str, depth: usize| {
         let mut entries = wait(host.list(&format!("{root}/{folder}"), MAX_RESULTS))?;
-        entries.retain(|(name, _)| name != ".git");
+        entries.retain(|(name, _)| {
+            name != ".git" && may_list(&Path::new(&root).join(folder).join(name))
+        });
         entries.sort_by(|a, b| b.0.cmp(&a.0));
         anyhow::Ok(Vec::from_iter(
             entries.into_iter().map(|(name, kind)| (format!("{folder}{name}"), kind, depth)),
@@ -113,18 +120,21 @@ pub fn existing(path: Option<&str>, call: &Call) -> Result<PathBuf> {
     Ok(resolved)
 }
 
-/// Sorted, with dot files and without `.git`. It skips what cannot be read.
-pub fn walk(
+/// Sorted, with dot files and without `.git`. It skips what cannot be read, and what a rule denies.
+pub fn walk<'a>(
     root: &Path,
     depth: Option<usize>,
-    call: &Call,
-) -> Result<impl Iterator<Item = DirEntry>> {
+    call: &'a Call,
+    results: &Results,
+) -> Result<impl Iterator<Item = DirEntry> + use<'a>> {
+    let left_out = Arc::clone(&results.left_out);
     if let Some(file) = root.ancestors().find_map(files::endless_ignore_file) {
         bail!(
             "{} is a pipe or a device, so no folder under it can be searched. Use exec.",
             file.display()
         );
     }
+    let may_list = call.caller.screen()?.may_list.clone();
     let is_readable =
         |entry: &DirEntry| !is_dir(entry) || files::endless_ignore_file(entry.path()).is_none();
     Ok(WalkBuilder::new(root)
@@ -132,7 +142,11 @@ pub fn walk(
         // Outside a repository a .gitignore still counts. Inside one, those above it do not.
         .require_git(root.ancestors().any(|dir| dir.join(".git").exists()))
         .max_depth(depth)
-        .filter_entry(move |entry| entry.file_name() != ".git" && is_readable(entry))
+        .filter_entry(move |entry| {
+            let is_open = is_readable(entry) && may_list(entry.path());
+            left_out.fetch_add(usize::from(!is_open), Ordering::Relaxed);
+            is_open && entry.file_name() != ".git"
+        })
         .sort_by_file_name(Ord::cmp)
         .build()
         .take_while(|_| !call.is_cancelled())
@@ -150,11 +164,13 @@ fn below<'a>(root: &Path, entry: &'a DirEntry) -> &'a Path {
 pub struct Results {
     clip: Clip,
     pub count: usize,
+    /// Only counted, since a rule hides their names too.
+    left_out: Arc<AtomicUsize>,
 }
 
 impl Results {
     pub fn new(call: &Call) -> Self {
-        Self { clip: call.caller.clip(), count: 0 }
+        Self { clip: call.caller.clip(), count: 0, left_out: Arc::default() }
     }
 
     /// Returns whether there is room for more.
@@ -173,6 +189,10 @@ impl Results {
         if self.is_full() {
             self.add(format_args!("[stopped at {MAX_RESULTS} results: narrow the search]"));
         }
-        if self.count == 0 { if_none.into() } else { self.clip.finish() }
+        let found = if self.count == 0 { if_none.into() } else { self.clip.finish() };
+        match self.left_out.load(Ordering::Relaxed) {
+            0 => found,
+            count => format!("{found}\n[protected or unreadable, and left out: {count}]"),
+        }
     }
 }

@@ -29,9 +29,14 @@ pub struct Caller {
     pub handles: Extensions,
 }
 
-/// A handle from the gate: whether a search may open a file that the call did not name.
+/// A handle from the gate, for the files that a call comes across and did not name.
 #[derive(Clone)]
-pub struct Screen(pub Arc<dyn Fn(&Path) -> bool + Send + Sync>);
+pub struct Screen {
+    pub may_open: PathTest,
+    pub may_list: PathTest,
+}
+
+type PathTest = Arc<dyn Fn(&Path) -> bool + Send + Sync>;
 
 /// A handle from the gate: the sandbox for a local command.
 #[derive(Clone)]
@@ -69,6 +74,13 @@ impl Caller {
     pub fn with_handle(mut self, handle: impl Clone + Send + Sync + 'static) -> Self {
         self.handles.insert(handle);
         self
+    }
+
+    /// Without one, a search would show what the gate has not judged.
+    pub fn screen(&self) -> anyhow::Result<&Screen> {
+        self.handles
+            .get()
+            .ok_or_else(|| anyhow::anyhow!("This call did not come through the gate."))
     }
 
     pub fn clip(&self) -> Clip {

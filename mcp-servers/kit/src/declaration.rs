@@ -58,6 +58,8 @@ pub enum Role {
     Forwards,
     /// It saves what a turn has decided.
     Remembers,
+    /// It gives what its server's resources give, so its rules hold for those too.
+    ReadsResources,
 }
 
 impl Declaration {

@@ -9,7 +9,7 @@ use rmcp::model::{Resource, ResourceContents};
 use rmcp::{tool, tool_router};
 use schemars::JsonSchema;
 use serde::Deserialize;
-use stratum_kit::{Builtin, Call, Caller, ToolResult};
+use stratum_kit::{Builtin, Call, Caller, Declaration, Role, ToolResult};
 
 use crate::{Found, Store, Summary};
 
@@ -33,7 +33,7 @@ struct Args {
 #[tool_router]
 impl Sessions {
     /// Search this project's past conversations, or read one by id.
-    #[tool(annotations(read_only_hint = true))]
+    #[tool(annotations(read_only_hint = true), meta = Declaration::role(Role::ReadsResources).into_meta())]
     async fn search_sessions(&self, Parameters(args): Parameters<Args>, call: Call) -> ToolResult {
         let sessions = self.clone();
         let work = move || match args.id.filter(|id| !id.is_empty()) {

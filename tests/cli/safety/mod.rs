@@ -7,6 +7,8 @@ mod sandbox;
 mod secrets;
 mod trust;
 mod undo;
+#[cfg(target_os = "linux")]
+mod ways;
 
 use crate::support::model::exec;
 use crate::support::*;

@@ -46,8 +46,9 @@ impl Coach<'_> {
         let is_stuck = guide.is_small && !authority.is_read_only() && was_denied
             || guide.is_small && !authority.stage().is_open() && repeats >= MAX_REPEATS;
         let is_withheld = |entry: &Entry| {
-            let may_retry =
-                !guide.is_small || entry.declaration.writes.is_some() || entry.role().is_some();
+            let may_retry = !guide.is_small
+                || entry.declaration.writes.is_some()
+                || entry.role().is_some_and(|role| role != Role::ReadsResources);
             let only_talks = self.agent.tools.intent == Intent::Talk && steps.is_empty();
             only_talks && entry.declaration.writes.is_some()
                 || steps.last().is_some_and(|last| {

@@ -14,6 +14,8 @@ use tokio_util::sync::CancellationToken;
 
 use crate::workspace::Workspace;
 
+/// It gives the same data, so a rule that denies it stops the offers too.
+const RECALL_TOOL: &str = "recall_decisions";
 const MAX_EXTRACTED: usize = 3;
 
 const DECISIONS: &str = "[Saved decisions that may bear on this]";
@@ -28,7 +30,7 @@ impl Hook for Decisions {
     /// They follow the request, so that all before it stays in the server's cache.
     async fn after_request(&self, agent: &mut Agent, request: &str) {
         let memory = self.0.memory.clone();
-        if memory.is_empty() {
+        if memory.is_empty() || !self.0.bus.policy().lets_use(RECALL_TOOL) {
             return;
         }
         let request = request.to_owned();

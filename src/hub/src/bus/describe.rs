@@ -1,13 +1,18 @@
 //! Puts a call into the terms that the policy judges, and into words for a person.
 
+use std::ffi::OsStr;
 use std::io::Read;
 use std::path::{Component, Path, PathBuf};
 
+use globset::Glob;
 use serde_json::{Map, Value};
 use stratum_kit::{files, is_private_key};
 
 use super::Permit;
-use crate::policy::{Call, Command, External, File};
+use crate::policy::{self, Call, Command, External, File, Mentions};
+
+/// Of the entries of a folder, when a word has a wildcard.
+const MAX_MATCHED: usize = 2000;
 
 impl Permit {
     pub(super) fn described(&self, project: &Path) -> Call<'_> {
@@ -27,10 +32,13 @@ impl Permit {
                 script,
                 stdin,
                 is_in_project,
+                cwd: cwd.map(|cwd| self.file(cwd, !hosts.is_empty(), true)),
+                named: self.named_by(script, cwd),
             }),
             files: self
                 .paths()
                 .map(|(path, is_remote, is_written)| self.file(path, is_remote, is_written))
+                .chain(self.resource_file())
                 .collect(),
             texts: self.arguments().values().filter_map(Value::as_str).collect(),
             external: entry.link.external.as_ref().map(|external| External {
@@ -40,6 +48,51 @@ impl Permit {
                 approval: external.server.approval,
             }),
         }
+    }
+
+    /// A word counts as a file that is read only if there is one: `process.env` is mostly a pattern.
+    fn named_by(&self, script: &str, cwd: Option<&str>) -> Vec<File<'_>> {
+        let Mentions { folders, read, written } = policy::mentions(script);
+        let is_remote = !self.hosts().is_empty();
+        let home = |word: &str| {
+            PathBuf::from(
+                word.strip_prefix("$HOME")
+                    .or(word.strip_prefix("${HOME}"))
+                    .map_or(word.into(), |rest| format!("~{rest}")),
+            )
+        };
+        let join = |folder: &Path, word: &str| {
+            if home(word).starts_with("~") { home(word) } else { folder.join(word) }
+        };
+        let mut starts = vec![PathBuf::from(cwd.unwrap_or_default())];
+        for folder in &folders {
+            starts.push(join(&starts[starts.len() - 1], folder));
+        }
+        let mut files = Vec::new();
+        for start in &starts {
+            let file = |path: PathBuf, is_written| {
+                self.file(&path.to_string_lossy(), is_remote, is_written)
+            };
+            files.extend(written.iter().map(|word| file(join(start, word), true)));
+            for word in &read {
+                let paths = match is_remote {
+                    true => Vec::from_iter(
+                        (word.starts_with('.') || word.contains('/') || word.ends_with(".tfstate"))
+                            .then(|| join(start, word)),
+                    ),
+                    false => {
+                        existing(&self.caller().cwd.join(files::expand_tilde(&join(start, word))))
+                    }
+                };
+                files.extend(paths.into_iter().map(|path| file(path, false)));
+            }
+        }
+        files
+    }
+
+    fn resource_file(&self) -> Option<File<'_>> {
+        let uri = self.arguments().get("uri")?.as_str().filter(|_| self.entry().reads_resources)?;
+        file_of_uri(uri)
     }
 
     /// If that fails, so will the call, and it says why.
@@ -110,6 +163,42 @@ impl Permit {
             && is_private_key(&start);
         File { typed, real, host: None, is_written, holds_key }
     }
+}
+
+pub(super) fn file_of_uri(uri: &str) -> Option<File<'static>> {
+    let path =
+        url::Url::parse(uri).ok().filter(|url| url.scheme() == "file")?.to_file_path().ok()?;
+    Some(File { real: files::resolve(&path, &path), ..File::read(&path) })
+}
+
+/// The file, or those that its wildcards match.
+fn existing(path: &Path) -> Vec<PathBuf> {
+    let mut found = vec![PathBuf::new()];
+    for part in path {
+        let name = part.to_string_lossy();
+        let is_literal = !name.contains(['*', '?', '[', '{']) || found[0].join(part).exists();
+        found = match (!is_literal).then(|| Glob::new(&name).ok()).flatten() {
+            Some(pattern) => matching(&found, &pattern),
+            None => found.iter().map(|folder| folder.join(part)).collect(),
+        };
+        found.retain(|path| path.exists());
+        if found.is_empty() {
+            break;
+        }
+    }
+    found
+}
+
+/// As in a shell, only a dot matches a leading dot.
+fn matching(folders: &[PathBuf], pattern: &Glob) -> Vec<PathBuf> {
+    let matcher = pattern.compile_matcher();
+    let matches = |name: &OsStr| {
+        matcher.is_match(name)
+            && (pattern.glob().starts_with('.') || !name.as_encoded_bytes().starts_with(b"."))
+    };
+    let entries = folders.iter().flat_map(|folder| folder.read_dir()).flatten().flatten();
+    let matched = entries.take(MAX_MATCHED).filter(|entry| matches(&entry.file_name()));
+    matched.map(|entry| entry.path()).collect()
 }
 
 fn tidy(path: &Path) -> PathBuf {

@@ -1,5 +1,6 @@
 //! The one gate: resolves, validates and judges a call, and alone can make its [`Permit`].
 
+use std::path::Path;
 use std::sync::Arc;
 
 use rmcp::model::JsonObject;
@@ -165,9 +166,15 @@ impl Bus {
         }
         if entry.declaration.reads.is_some() {
             let policy = Arc::clone(&self.policy);
-            handles.insert(Screen(Arc::new(move |path| {
-                policy.lets_read(&entry.name, &File::read(path))
-            })));
+            let tool = Arc::clone(&entry);
+            let may_open =
+                Arc::new(move |path: &Path| policy.lets_read(&tool.name, &File::read(path)));
+            let policy = Arc::clone(&self.policy);
+            let host = call.hosts.first().map(|host| host.alias().to_owned());
+            let may_list = Arc::new(move |path: &Path| {
+                policy.lets_list(&entry.name, &File { host: host.as_deref(), ..File::read(path) })
+            });
+            handles.insert(Screen { may_open, may_list });
         }
         call
     }

@@ -21,6 +21,7 @@ mod prompts;
 mod request;
 mod resources;
 mod scope;
+mod screening;
 mod search;
 mod tap;
 

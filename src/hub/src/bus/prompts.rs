@@ -62,7 +62,8 @@ impl Bus {
                 .await
                 .into_iter()
                 .next()
-                .map(|(link, _)| link),
+                .map(|(link, _)| link)
+                .filter(|link| self.screen_resource(link, "").is_ok()),
         };
         let Some(link) = link else { return Ok(CompleteResult::default()) };
         params.meta = None;
@@ -84,6 +85,7 @@ impl Bus {
 
     async fn prompt(&self, name: &str) -> Result<PromptEntry, ErrorData> {
         let catalogue = self.catalogue_with(|catalogue| catalogue.prompts.contains_key(name)).await;
+        self.screen_prompt(name)?;
         let entry = catalogue.prompts.get(name).cloned();
         entry.ok_or_else(|| ErrorData::invalid_params(format!("there is no prompt {name}"), None))
     }

@@ -27,13 +27,19 @@ pub struct Watch {
 impl Bus {
     pub async fn resources(&self) -> Vec<Resource> {
         let links = self.listed_links().await;
-        join_all(links.iter().map(|link| link.resources())).await.concat()
+        let allowed = links.iter().map(async |link| {
+            let mut resources = link.resources().await;
+            resources.retain(|resource| self.screen_resource(link, &resource.uri).is_ok());
+            resources
+        });
+        join_all(Vec::from_iter(allowed)).await.concat()
     }
 
     pub async fn templates(&self) -> Vec<ResourceTemplate> {
         self.listed_links()
             .await
             .iter()
+            .filter(|link| self.screen_resource(link, "").is_ok())
             .filter_map(|link| link.offer())
             .flat_map(|offer| offer.templates.clone())
             .collect()
@@ -45,6 +51,10 @@ impl Bus {
         requester: Requester<'_>,
     ) -> Result<ReadResourceResult, ErrorData> {
         for (link, is_listed) in self.holders(uri).await {
+            match self.screen_resource(&link, uri) {
+                Err(_) if !is_listed => continue,
+                screened => screened?,
+            }
             match link.read(uri, requester).await {
                 Err(Failure::Refused(error))
                     if !is_listed || error.code == ErrorCode::RESOURCE_NOT_FOUND => {}
@@ -56,6 +66,7 @@ impl Bus {
 
     pub async fn watch(&self, uri: &str) -> Result<Watch, ErrorData> {
         let (link, _) = self.holders(uri).await.into_iter().next().ok_or_else(|| not_found(uri))?;
+        self.screen_resource(&link, uri)?;
         link.watched.send_modify(|watched| *watched.entry(uri.into()).or_default() += 1);
         link.ready().await.ok();
         Ok(Watch { link, uri: uri.into() })

@@ -341,6 +341,10 @@ impl Judge<'_> {
     }
 }
 
+pub fn is_wrapper(program: &str) -> bool {
+    WRAPPERS.iter().any(|wrapper| wrapper.names.contains(&program))
+}
+
 fn is_harmless(program: &str, arguments: &[&str]) -> bool {
     match (program, arguments) {
         (_, ["--help" | "--version"]) | ("kill", ["-0" | "-l", ..]) => true,
@@ -357,12 +361,13 @@ fn is_harmless(program: &str, arguments: &[&str]) -> bool {
 }
 
 fn writes_to_system(targets: &[Word]) -> Option<String> {
-    let under =
-        |target: &Word, starts: &[&str]| starts.iter().any(|start| target.text.starts_with(start));
-    let target = targets
-        .iter()
-        .find(|target| under(target, &SYSTEM_PATHS) && !under(target, &HARMLESS_DEVICES))?;
+    let target = targets.iter().find(|target| is_system_path(&target.text))?;
     Some(format!("it writes to {}", target.text))
+}
+
+pub fn is_system_path(path: &str) -> bool {
+    let is_under = |starts: &[&str]| starts.iter().any(|start| path.starts_with(start));
+    is_under(&SYSTEM_PATHS) && !is_under(&HARMLESS_DEVICES)
 }
 
 #[cfg(test)]

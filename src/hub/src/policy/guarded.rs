@@ -88,6 +88,8 @@ impl Guarded {
             });
         let is_environment = name.starts_with(".env.")
             || name.ends_with(".env")
+            || name.ends_with(".tfstate")
+            || name.ends_with(".tfstate.backup")
             || matches!(&*name, ".envrc" | ".npmrc");
         match () {
             () if is_store => Secrecy::Store,
@@ -180,7 +182,7 @@ impl Guarded {
 }
 
 /// The model is told to look into these.
-fn is_saved_output(word: &str) -> bool {
+pub fn is_saved_output(word: &str) -> bool {
     Path::new(word).parent().is_some_and(|dir| dir.ends_with("output"))
 }
 

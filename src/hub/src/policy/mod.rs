@@ -3,6 +3,7 @@
 mod bash;
 mod command;
 mod guarded;
+mod mentions;
 mod pattern;
 mod powershell;
 mod reading;
@@ -21,6 +22,7 @@ use crate::config::settings::{Approval, Permissions, Tools};
 use crate::config::{Places, Rule};
 use command::Survey;
 use guarded::{Guarded, Secrecy};
+pub use mentions::{Mentions, mentions};
 
 /// Verbs in the name of an external tool that has no annotations.
 const DESTRUCTIVE_VERBS: [&str; 17] = [
@@ -63,6 +65,10 @@ pub struct Command<'a> {
     pub stdin: &'a str,
     /// It starts there, or in a host's home folder.
     pub is_in_project: bool,
+    /// The folder that it starts in, if the call names one.
+    pub cwd: Option<File<'a>>,
+    /// The files that its words name.
+    pub named: Vec<File<'a>>,
 }
 
 #[derive(Clone)]
@@ -97,6 +103,7 @@ pub struct Policy {
     rules: Permissions,
     guarded: Guarded,
     project: PathBuf,
+    home: Option<PathBuf>,
     writable: Vec<PathBuf>,
     sandbox: Option<Confinement>,
 }
@@ -113,6 +120,7 @@ impl Policy {
             rules: settings.permissions.clone(),
             guarded: Guarded::new(places, &settings.sensitive_path_allowlist),
             project: places.project.clone(),
+            home: std::env::home_dir().map(|home| places.resolve(&home)),
             sandbox: sandbox.enabled.then(|| Confinement {
                 writable: writable.clone(),
                 has_network: sandbox.network,
@@ -165,6 +173,21 @@ impl Policy {
             file.host.is_none() && !self.writable.iter().any(|dir| file.real.starts_with(dir))
         });
 
+        let named = call.command.as_ref().map_or(&[][..], |command| &command.named);
+        let caught = |rules: &[Rule]| {
+            caught(rules).or_else(|| {
+                let closed = |file| {
+                    Some((file, rules.iter().find(|rule| rule.closes("", file, &self.project))?))
+                };
+                let (file, rule) = named.iter().find_map(closed)?;
+                Some(format!(
+                    "it names {}, which falls under the rule {}",
+                    self.shown(file),
+                    rule.text
+                ))
+            })
+        };
+
         let denial = (caught(&self.rules.deny).map(|why| format!("{why} of tools.permissions.deny")))
             .or(with_secrecy(Secrecy::Store).map(|file| format!("{file} is a private key or a store of credentials, and is not in tools.sensitivePathAllowlist")))
             .or(outside.filter(|_| self.sandbox.is_some()).map(|file| format!("{} is outside what the sandbox may write", self.shown(file))));
@@ -176,7 +199,8 @@ impl Policy {
             self.guarded.is_control(&file.typed) || self.guarded.is_control(&file.real)
         });
         let control = (control.map(|file| format!("{} decides what may run", self.shown(file))))
-            .or_else(|| self.guarded.control_in(call.command.as_ref()?.script, survey?));
+            .or_else(|| self.guarded.control_in(call.command.as_ref()?.script, survey?))
+            .or_else(|| self.control_reached_by(call.command.as_ref()?));
         let concern = self.concern(call, survey, outside).filter(|_| self.confirm || insists);
         if let Some(alias) = call.guarded_host {
             let also = control.or(concern).map(|reason| format!(", and {reason}"));
@@ -192,7 +216,13 @@ impl Policy {
                 .map(|why| (format!("{why} of tools.permissions.ask"), Reach::Session)))
             .or(always.map(|_| ("its server's approval is set to always".into(), Reach::Session)));
         let reach = if insists { Reach::Session } else { Reach::Always };
+        let named_secret = named.iter().find(|file| match self.guarded.secrecy(file) {
+            Secrecy::None => false,
+            Secrecy::Environment => !file.is_written,
+            Secrecy::Store => true,
+        });
         let environment = with_secrecy(Secrecy::Environment)
+            .or(named_secret.map(|file| self.shown(file)))
             .map(|file| (format!("{file} may hold secrets"), reach));
         match (firm.or(environment), concern) {
             (Some((reason, reach)), _) => Verdict::Ask(reason, reach),
@@ -206,6 +236,41 @@ impl Policy {
                 }
             }
         }
+    }
+
+    pub fn lets_use(&self, tool: &str) -> bool {
+        matches!(self.judge(&Call { tool, ..Call::default() }, false), Verdict::Allow(_))
+    }
+
+    /// Whether the name of a file may be listed. Only a rule hides one.
+    pub fn lets_list(&self, tool: &str, file: &File) -> bool {
+        !self.rules.deny.iter().any(|rule| rule.closes(tool, file, &self.project))
+    }
+
+    /// By way of its folder, or of a link, which its words alone do not show.
+    fn control_reached_by(&self, command: &Command) -> Option<String> {
+        let is_control = |file: &&File| {
+            self.guarded.is_control(&file.real)
+                && !guarded::is_saved_output(&file.real.to_string_lossy())
+        };
+        let folder = command
+            .cwd
+            .as_ref()
+            .filter(is_control)
+            .filter(|_| reading::doubt(command.script).is_some());
+        // A lock that a crash of git left is no hook.
+        let mut written = command.named.iter().filter(|file| {
+            file.is_written && file.real.extension().is_none_or(|extension| extension != "lock")
+        });
+        let file = folder.or_else(|| written.find(is_control))?;
+        Some(format!("it may change {}, which decides what may run", self.shown(file)))
+    }
+
+    fn is_system_file(&self, path: &Path) -> bool {
+        let below_home = self.home.as_ref().and_then(|home| path.strip_prefix(home).ok());
+        command::is_system_path(
+            &below_home.map_or(path.into(), |rest| Path::new("~").join(rest)).to_string_lossy(),
+        )
     }
 
     /// Whether `tool` may read a file of this machine with no question.
@@ -242,7 +307,14 @@ impl Policy {
             (Some(command), _) if cfg!(windows) && call.hosts.is_empty() => {
                 powershell::concern(command.script)
             }
-            (Some(_), _) => survey?.concern.clone(),
+            (Some(command), _) => survey?.concern.clone().or_else(|| {
+                let is_outside =
+                    |file: &&File| !self.writable.iter().any(|dir| file.real.starts_with(dir));
+                let mut written =
+                    command.named.iter().filter(|file| file.is_written).filter(is_outside);
+                let file = written.find(|file| self.is_system_file(&file.real))?;
+                Some(format!("it writes to {}", file.real.display()))
+            }),
             (
                 _,
                 Some(External { approval: Approval::Never, .. } | External { read_only: true, .. }),
