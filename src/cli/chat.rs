@@ -46,6 +46,7 @@ pub async fn start(args: Args, loader: Loader) -> Result<Exit> {
         );
         super::provider::add::run(super::provider::add::Args::global(), &config).await?;
         config = Config::load(config.places)?;
+        config.share_redactor(&term::REDACTOR);
     }
     config.settings.logging.stderr &= !std::io::stderr().is_terminal();
     loader.start_log(&config);

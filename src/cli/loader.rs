@@ -97,10 +97,12 @@ impl Loader {
     }
 
     fn read(self, places: Places) -> Result<Config> {
-        Config::load(if self.trust_project {
+        let mut config = Config::load(if self.trust_project {
             Places { trust: Trust::Granted, ..places }
         } else {
             places
-        })
+        })?;
+        config.share_redactor(&term::REDACTOR);
+        Ok(config)
     }
 }

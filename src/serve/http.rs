@@ -2,7 +2,6 @@
 
 use std::io::{ErrorKind, Write};
 use std::net::IpAddr;
-use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -14,6 +13,7 @@ use axum::response::{IntoResponse, Response};
 use axum::serve::ListenerExt;
 use rmcp::transport::streamable_http_server::session::local::LocalSessionManager;
 use rmcp::transport::{StreamableHttpServerConfig, StreamableHttpService};
+use stratum_hub::config::Places;
 use stratum_kit::files;
 use subtle::ConstantTimeEq;
 use tokio::net::TcpListener;
@@ -114,12 +114,13 @@ impl Guard {
 }
 
 /// The variable's, or else the stored one, which is made if there is none.
-pub fn token(state: &Path) -> Result<String> {
+pub fn token(places: &Places) -> Result<String> {
     if let Some(token) = std::env::var(TOKEN_VARIABLE).ok().filter(|token| !token.trim().is_empty())
     {
         return Ok(token.trim().into());
     }
-    let file = state.join("mcp-token");
+    let state = &places.state;
+    let file = places.hub_token();
     if !file.exists() {
         files::create_private_dir(state)?;
         let mut draft = tempfile::NamedTempFile::new_in(state)?;

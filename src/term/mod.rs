@@ -6,10 +6,12 @@ mod signals;
 
 use std::fmt::Display;
 use std::io::{ErrorKind, IsTerminal, Write};
+use std::sync::LazyLock;
 use std::time::Duration;
 
 use anstyle::{AnsiColor, Style};
 use anyhow::{Context, Result};
+use stratum_kit::Redactor;
 use unicode_width::UnicodeWidthStr;
 
 pub use ask::{ask, ask_anywhere, ask_now, can_ask, is_yes};
@@ -58,10 +60,15 @@ pub fn table<const N: usize>(rows: &[[String; N]]) -> Result<()> {
     out(&rows.iter().map(|row| format!("{}\n", padded(row).trim_end())).collect::<String>())
 }
 
+/// What all of stderr is masked with, once a config is loaded.
+pub static REDACTOR: LazyLock<Redactor> = LazyLock::new(Redactor::default);
+
 /// Writes styled pieces to stderr, in colour where that is wanted.
 pub fn aside(pieces: &[(Style, &str)]) {
-    let text: String =
-        pieces.iter().map(|(style, text)| format!("{style}{}{style:#}", safe(text))).collect();
+    let text: String = pieces
+        .iter()
+        .map(|(style, text)| format!("{style}{}{style:#}", safe(&REDACTOR.mask_known(text))))
+        .collect();
     // There is nowhere left to report a failure.
     anstream::stderr().write_all(text.as_bytes()).ok();
 }

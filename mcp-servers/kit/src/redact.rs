@@ -36,12 +36,14 @@ static LABELLED: LazyLock<Option<Regex>> = LazyLock::new(|| {
 static TOKENS: LazyLock<Option<Regex>> = LazyLock::new(|| {
     Regex::new(
         r#"(?x-u)
-        ( Bearer\x20 | Authorization:\x20Basic\x20 ) [\w.~+/=-]{16,}
+        ( Bearer\x20 | Authorization:\x20Basic\x20 | (?i: vault[_-]token ) \x20* [=:] \x20* ["']? | client-key-data ["']? : \x20* ["']? ) [\w.~+/=-]{16,}
         | ( (?i: secret_?access_?key ) ["']? \x20* [=:] \x20* ["']? ) [A-Za-z0-9+/]{40}
         | ( ://[\w.%-]*: ) [\w.!*~+-] [\w.%!*~+$=^&-]{7,} (?<at>@)
         | \b (?: sk- | pypi- ) [\w-]*? [A-Za-z0-9]{16} [\w-]*
         | \b (?: [sr]k_live_ | github_pat_ | glpat- | xox[abprs]- | AIza | tvly- ) [\w-]{16,}
         | \b (?: gh[pousr]_ | hf_ | npm_ | gsk_ ) [A-Za-z0-9]{20,}
+        | \b hv[sbr] \. [\w-]{24,}
+        | \$ (?: 1 | 5 | 6 | 7 | y | gy | apr1 | 2[abxy] | argon2(?:i|d|id) | scrypt | pbkdf2[\w-]* ) \$ (?: [\w./=,+-]+ \$ ){1,4} [\w./+]{22,}
         | \b (?: AKIA | ASIA ) [A-Z0-9]{16}
         | \b eyJ[\w-]{10,} \. eyJ[\w-]{10,} \. [\w-]{10,}"#,
     )
@@ -68,21 +70,36 @@ pub struct Redactor {
 impl Redactor {
     /// Masks `secrets`, and text in the usual shapes of tokens and passwords.
     pub fn new(secrets: impl IntoIterator<Item = String>) -> Self {
-        let mut secrets: Vec<_> = secrets
-            .into_iter()
-            .filter(|secret| {
-                secret.len() >= MIN_SECRET_LEN && !LONG_PLACEHOLDERS.contains(&secret.as_str())
-            })
-            .collect();
-        // One secret may hold another.
-        secrets.sort_by_key(|secret| std::cmp::Reverse(secret.len()));
-        Self { secrets: Arc::new(Mutex::new(secrets.into())) }
+        let is_real = |secret: &String| {
+            secret.len() >= MIN_SECRET_LEN && !LONG_PLACEHOLDERS.contains(&secret.as_str())
+        };
+        Self::of_literals(secrets.into_iter().filter(is_real))
+    }
+
+    /// Masks `literals` however short they are, also as JSON or a URL would write them.
+    pub fn of_literals(literals: impl IntoIterator<Item = String>) -> Self {
+        let forms =
+            literals.into_iter().filter(|literal| !literal.is_empty()).flat_map(|literal| {
+                let in_json = escaped(&literal);
+                let in_url = url::form_urlencoded::byte_serialize(literal.as_bytes()).collect();
+                [escaped(&in_json), in_json, in_url, literal]
+            });
+        let redactor = Self::default();
+        redactor.add(forms);
+        redactor
     }
 
     /// Also masks the secrets of `other` from now on. None is forgotten, since an old key may still work.
     pub fn learn(&self, other: &Self) {
-        let all: BTreeSet<_> = self.known().iter().chain(other.known().iter()).cloned().collect();
-        *lock(&self.secrets) = Self::new(all).known();
+        self.add(other.known().iter().cloned());
+    }
+
+    fn add(&self, more: impl Iterator<Item = String>) {
+        let mut secrets = lock(&self.secrets);
+        let mut all = Vec::from_iter(secrets.iter().cloned().chain(more).collect::<BTreeSet<_>>());
+        // One secret may hold another.
+        all.sort_by_key(|secret| std::cmp::Reverse(secret.len()));
+        *secrets = all.into();
     }
 
     fn known(&self) -> Arc<[String]> {
@@ -96,6 +113,15 @@ impl Redactor {
     /// Masks only the secrets that were given, so nothing else in `text` changes.
     pub fn mask_known(&self, text: &str) -> String {
         self.known().iter().fold(text.to_owned(), |text, secret| text.replace(secret, MASK))
+    }
+
+    /// As [`Self::mask_known`], with the mask that no tool will store.
+    pub fn hide_known(&self, text: &str) -> String {
+        self.known().iter().fold(text.to_owned(), |text, secret| text.replace(secret, HIDDEN))
+    }
+
+    pub fn is_in(&self, text: &str) -> bool {
+        self.known().iter().any(|secret| text.contains(secret))
     }
 
     pub fn mask(&self, text: &str) -> String {
@@ -147,6 +173,12 @@ impl Redactor {
             .and_then(|tokens| changed(tokens.replace_all(&known, hide_token)))
             .map_or(known, Cow::Owned)
     }
+}
+
+/// As it is inside a JSON string.
+fn escaped(text: &str) -> String {
+    let quoted = Value::from(text).to_string();
+    quoted.get(1..quoted.len() - 1).unwrap_or(text).into()
 }
 
 /// Text with no secret is not copied, since it may be a whole file.
@@ -237,7 +269,19 @@ mod tests {
             hide(&format!("{line}\nAb3=\n-----END PRIVATE KEY-----")),
             "#\n#\n-----END PRIVATE KEY-----"
         );
+        for secret in [
+            "hvs.CAESIJ0123456789abcdefghijklmn",
+            "$6$rounds=5000$salt$0123456789abcdefghijklmnopqrstuv./",
+            "$y$j9T$salt$0123456789abcdefghijklmnopqrstuv",
+            "$2b$12$0123456789abcdefghijklmnopqrstuvwxyz0123456789ABCDEFG",
+        ] {
+            assert_eq!(hide(&format!("root:{secret}:19000")), "root:#:19000");
+        }
+        assert_eq!(hide("VAULT_TOKEN=s.0123456789abcdefghijKLMN"), "VAULT_TOKEN=#");
+        assert_eq!(hide("client-key-data: LS0tLS1CRUdJTiBSU0EgUFJJ=="), "client-key-data: #");
         for code in [
+            "awk '{ print $1$2$3 }' $5$a_long_name_of_a_variable_in_a_script",
+            "vault_token = settings.read_the_vault_token()",
             "connect(password=password, token=token)",
             ".sk-fading-circle-spinner { }",
             "hf_hub_download_with_a_long_name()",

@@ -5,12 +5,17 @@ use std::io::{self, BufReader, Read, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
 
 use jiff::Timestamp;
+use serde_json::Value;
 use stratum_kit::{Redactor, files};
 
 use crate::Session;
 use crate::recent::Recent;
 use crate::record::{Header, Line, Record, VERSION};
 use crate::replay::{Extent, Replay};
+
+/// Their values are ours, and a record cannot be read or found without them.
+const FIXED_FIELDS: [&str; 8] =
+    ["type", "role", "at", "createdAt", "project", "stage", "status", "state"];
 
 pub struct Writer {
     id: String,
@@ -99,7 +104,14 @@ impl Writer {
     }
 
     fn queue(&mut self, line: &Line) -> io::Result<()> {
-        self.unsaved.extend(self.redactor.mask_known(&serde_json::to_string(line)?).as_bytes());
+        let mut json = serde_json::to_string(line)?;
+        // In the escaped text, a secret such as `type` would take the record's own keys with it.
+        if self.redactor.is_in(&json) {
+            let mut record = serde_json::to_value(line)?;
+            mask_texts(&mut record, &self.redactor);
+            json = record.to_string();
+        }
+        self.unsaved.extend(json.as_bytes());
         self.unsaved.push(b'\n');
         Ok(())
     }
@@ -119,6 +131,19 @@ impl Writer {
         }
         self.unsaved.clear();
         Ok(())
+    }
+}
+
+fn mask_texts(value: &mut Value, redactor: &Redactor) {
+    match value {
+        Value::String(text) => *text = redactor.mask_known(text),
+        Value::Array(items) => items.iter_mut().for_each(|item| mask_texts(item, redactor)),
+        Value::Object(fields) => {
+            let texts =
+                fields.iter_mut().filter(|(name, _)| !FIXED_FIELDS.contains(&name.as_str()));
+            texts.for_each(|(_, field)| mask_texts(field, redactor));
+        }
+        _ => {}
     }
 }
 

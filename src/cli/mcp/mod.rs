@@ -76,7 +76,7 @@ pub async fn run(command: Command, loader: Loader) -> Result<Exit> {
             })
         }
         Command::Token => {
-            term::line(crate::serve::http::token(&stratum_hub::config::Places::find()?.state)?)?
+            term::line(crate::serve::http::token(&stratum_hub::config::Places::find()?)?)?
         }
     }
     Ok(Exit::Done)

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
+use stratum_kit::Redactor;
 use tokio::net::TcpListener;
 
 use crate::cli::Loader;
@@ -58,7 +59,9 @@ pub async fn run(args: Args, loader: Loader) -> Result<Exit> {
     loader.start_log(&config);
     let mut http = None;
     if let Some(address) = args.http {
-        let token = (!args.no_auth).then(|| http::token(&config.places.state)).transpose()?;
+        let token = (!args.no_auth).then(|| http::token(&config.places)).transpose()?;
+        // It may have been made just now.
+        config.redactor.learn(&Redactor::new(token.clone()));
         let listener = TcpListener::bind(address)
             .await
             .with_context(|| format!("cannot listen on {address}"))?;

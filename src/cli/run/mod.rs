@@ -89,7 +89,7 @@ pub async fn run(args: Args, loader: Loader) -> Result<Exit> {
         }
         Err(error) => {
             tracing::error!("{error:#}");
-            Outcome::unstarted(Stop::Error, format!("{error:#}"))
+            Outcome::unstarted(Stop::Error, term::REDACTOR.mask_known(&format!("{error:#}")))
         }
     };
     report.finish(&outcome, &args.limits())?;

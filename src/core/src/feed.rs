@@ -11,7 +11,7 @@ use indexmap::IndexMap;
 use rmcp::model::InputResponses;
 use stratum_agent::Output;
 use stratum_hub::bus::{Asks, Audience, answer_forms};
-use stratum_kit::lock;
+use stratum_kit::{Redactor, lock};
 use stratum_protocol::message::Message;
 use stratum_protocol::subagent::Subagent;
 use stratum_protocol::{Event, Question, QuestionId, Reply, Status, TurnId, Update};
@@ -21,6 +21,7 @@ use tokio::task::spawn_blocking;
 
 pub struct Feed {
     pub session: Arc<str>,
+    redactor: Redactor,
     subscribers: Mutex<Subscribers>,
     /// `None` once the session is closed.
     file: Mutex<Option<File>>,
@@ -52,9 +53,10 @@ struct Ongoing {
 }
 
 impl Feed {
-    pub fn new(session: &str, turn: TurnId, writer: Writer) -> Self {
+    pub fn new(session: &str, turn: TurnId, writer: Writer, redactor: Redactor) -> Self {
         Self {
             session: session.into(),
+            redactor,
             subscribers: Mutex::new(Subscribers { turn, ..Subscribers::default() }),
             file: Mutex::new(Some(File { writer, is_failing: false })),
             open_question: Mutex::default(),
@@ -179,7 +181,10 @@ impl Drop for Settle<'_> {
 }
 
 impl Output for Feed {
-    fn emit(&self, event: Event) {
+    fn emit(&self, mut event: Event) {
+        if let Some(text) = own_words(&mut event) {
+            *text = self.redactor.mask_known(text);
+        }
         let Subscribers { senders, turn, ongoing } = &mut *lock(&self.subscribers);
         ongoing.follow(&event);
         let update = Update { session: Arc::clone(&self.session), turn: *turn, event };
@@ -201,6 +206,21 @@ impl Audience for Feed {
     async fn ask(&self, server: &str, asks: Asks) -> Result<InputResponses, String> {
         let filled = |reply| if let Some(Reply::Form(filled)) = reply { filled } else { None };
         answer_forms(server, asks, |form| self.ask(Question::Form(form)).map(filled)).await
+    }
+}
+
+/// What Stratum itself says in an event, which may quote a server or a file. Results are masked by the bus.
+fn own_words(event: &mut Event) -> Option<&mut String> {
+    match event {
+        Event::Notice { text }
+        | Event::Note { text }
+        | Event::Warning { text }
+        | Event::Error { text }
+        | Event::Patch { text }
+        | Event::Retry { reason: text, .. } => Some(text),
+        Event::Result(outcome) => outcome.error.as_mut(),
+        Event::FromSubagent { event, .. } => own_words(event),
+        _ => None,
     }
 }
 

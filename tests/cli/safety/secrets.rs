@@ -141,3 +141,43 @@ fn keys_are_refused_and_env_files_ask_through_links_and_in_grep() {
         world.config(json!({ "tools": { "sensitivePathAllowlist": ["./.env", "~/.aws/*"] } }));
     assert_eq!(reads(&world), ["allow", "allow", "ask", "allow", "allow"]);
 }
+
+#[test]
+fn no_way_out_has_a_secret_whatever_its_characters() {
+    const KEY: &str = "odd\"ké\\y TAIL-77";
+    let quote = || model::refuse(401, &format!("Incorrect API key provided: {KEY}"));
+    let model =
+        Model::script([exec("cat ~/.stratum/mcp-token notes"), say("ok"), quote(), quote()]);
+    let literals = json!([{ "value": "type", "reason": "it is also a key of the session's file" }]);
+    let world = World::with(&model).config(json!({ "tools": { "redaction": { "extraPatterns": literals }, "webSearch": { "tavilyApiKey": KEY } }, "memory": { "autoExtract": true } }));
+    let token = world.stratum(&["mcp", "token"]).ok().out;
+    world.write("notes", format!("type {KEY} {}", json!(KEY)));
+    let run = |words: &[&str]| {
+        world.stratum(
+            &[&["run", "--debug", "--allow-destructive", "--output-format", "stream-json"], words]
+                .concat(),
+        )
+    };
+    let first = run(&[&format!("use {KEY}")])
+        .ok()
+        .tells("the model gets a mask")
+        .tells("no decisions were extracted");
+    assert_eq!(
+        model.requests()[1]["messages"][3]["content"],
+        "#\n# # \"#\"".replace('#', "[redacted:secret]")
+    );
+    let second = run(&["--continue", "more"]).exits(1);
+    assert_lacks(&second.err, "damaged");
+    let stored = [
+        std::fs::read_to_string(world.session_file()).unwrap(),
+        world.read_state("logs/stratum.jsonl"),
+    ];
+    for text in [first.out, first.err, second.out, second.err]
+        .into_iter()
+        .chain(stored)
+        .chain(model.bodies())
+    {
+        assert_lacks(&text, "TAIL-77");
+        assert_lacks(&text, token.trim());
+    }
+}

@@ -149,7 +149,11 @@ impl Router {
                 endpoint.postpone_notice(text);
             }
         };
-        endpoint.complete(request, &mut postpone).await
+        let reply = endpoint.complete(request, &mut postpone).await;
+        reply.map_err(|failure| Failure {
+            message: self.redactor.mask_known(&failure.message),
+            ..failure
+        })
     }
 
     async fn complete_anywhere(

@@ -109,7 +109,12 @@ pub async fn open(
         }
     };
 
-    let feed = Arc::new(Feed::new(&saved.summary.header.id, saved.last_turn, writer));
+    let feed = Arc::new(Feed::new(
+        &saved.summary.header.id,
+        saved.last_turn,
+        writer,
+        workspace.config.redactor.clone(),
+    ));
     let mut authority = options.authority.of_session();
     if options.can_confirm {
         authority.approver = approver(&feed);
@@ -255,8 +260,7 @@ impl Session {
 
     fn report_failure(&self, result: Result<()>) {
         if let Err(error) = result {
-            let text = self.workspace().config.redactor.mask_known(&format!("{error:#}"));
-            self.feed.emit(Event::Error { text });
+            self.feed.emit(Event::Error { text: format!("{error:#}") });
         }
     }
 

@@ -98,7 +98,7 @@ impl Session {
                     self.planning.begin();
                 }
                 agent.run_for_user(&attachments, cancel).await;
-                agent.hear(&text, cancel).await;
+                agent.hear(&self.without_secrets(text), cancel).await;
                 return Ok(Next::ModelAnswers);
             }
             Job::Prompt { name, arguments } => {
@@ -117,7 +117,7 @@ impl Session {
             }
             Job::ResumePlan(words) => {
                 self.begin_turn(&typed, agent).await;
-                self.planning.resume(agent, words);
+                self.planning.resume(agent, words.map(|words| self.without_secrets(words)));
                 return Ok(Next::ModelAnswers);
             }
             Job::DropPlan => {
@@ -132,7 +132,7 @@ impl Session {
                 self.tell_of_undo(agent).await;
                 let compact = async {
                     agent.load_tools(Moment::BetweenTurns).await;
-                    agent.compact(&focus).await
+                    agent.compact(&self.without_secrets(focus)).await
                 };
                 if cancel.run_until_cancelled(compact).await == Some(false) {
                     self.feed.notice("there is nothing to compact yet.".into());
@@ -174,6 +174,14 @@ impl Session {
             Job::Fork => self.fork().await?,
         }
         Ok(Next::Nothing)
+    }
+
+    fn without_secrets(&self, said: String) -> String {
+        let hidden = self.workspace().config.redactor.hide_known(&said);
+        if hidden != said {
+            self.feed.notice("your message holds a secret from the config, so the model gets a mask in its place.".into());
+        }
+        hidden
     }
 
     /// What the user says during a turn belongs to that turn.

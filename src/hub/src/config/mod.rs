@@ -37,6 +37,8 @@ pub use unknown::nearest;
 
 /// How many unused keys the one notice about them names.
 const NAMED_UNUSED_KEYS: usize = 6;
+/// A shorter one would be part of ordinary words.
+const MIN_LITERAL_CHARS: usize = 4;
 
 /// The provider that `OPENAI_BASE_URL` names.
 pub const ENVIRONMENT_ALIAS: &str = "OPENAI_BASE_URL";
@@ -93,8 +95,19 @@ impl Config {
             .flat_map(|(alias, host)| [host.passphrase(alias), host.password(alias)]);
         let secrets =
             secrets::take(&mut written.clone()).into_iter().chain(logins.flatten().flatten());
-        let redactor =
-            Redactor::new(secrets.chain(secrets::VARIABLES.iter().flat_map(std::env::var)));
+        let hub_token = std::fs::read_to_string(places.hub_token())
+            .map(|token| token.trim_start_matches(layer::BOM).trim().into());
+        let redactor = Redactor::new(
+            secrets.chain(secrets::VARIABLES.iter().flat_map(std::env::var)).chain(hub_token),
+        );
+        let literals =
+            settings.tools.redaction.extra_patterns.iter().map(|literal| literal.value.clone());
+        let (literals, too_short): (Vec<_>, Vec<_>) =
+            literals.partition(|value| value.chars().count() >= MIN_LITERAL_CHARS);
+        if !too_short.is_empty() {
+            warnings.push(format!("a value of tools.redaction.extraPatterns has under {MIN_LITERAL_CHARS} characters, and is NOT masked."));
+        }
+        redactor.learn(&Redactor::of_literals(literals));
         Ok(Self { places, settings, warnings, redactor, written })
     }
 
@@ -222,7 +235,7 @@ fn abridge(keys: &[String]) -> String {
     }
 }
 
-/// Objects merge by key and MCP servers by name, and rules add up. Anything else is replaced.
+/// Objects merge by key and MCP servers by name, and rules and masks add up. Anything else is replaced.
 fn merge(base: &mut Value, over: Value, at: &Key) {
     match (base, over) {
         (Value::Object(base), Value::Object(over)) => {
@@ -240,7 +253,9 @@ fn merge(base: &mut Value, over: Value, at: &Key) {
             }
         }
         (Value::Array(base), Value::Array(over))
-            if at.parts().starts_with(Key::from("tools.permissions").parts()) =>
+            if ["tools.permissions", "tools.redaction"]
+                .into_iter()
+                .any(|list| at.parts().starts_with(Key::from(list).parts())) =>
         {
             let new: Vec<_> = over.into_iter().filter(|rule| !base.contains(rule)).collect();
             base.extend(new);

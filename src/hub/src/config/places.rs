@@ -59,6 +59,10 @@ impl Places {
         Locks::new(&self.state)
     }
 
+    pub fn hub_token(&self) -> PathBuf {
+        self.state.join("mcp-token")
+    }
+
     pub fn global_config(&self) -> PathBuf {
         self.state.join(CONFIG_FILE)
     }

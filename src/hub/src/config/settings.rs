@@ -186,8 +186,20 @@ section!(Tools {
     #[schemars(with = "SandboxOrFlag")]
     sandbox: Sandbox = Sandbox::default(),
     undo: bool = true,
+    redaction: Redaction = Redaction::default(),
     web_fetch: FetchSettings = FetchSettings::default(),
     web_search: SearchSettings = SearchSettings::default(),
+});
+
+section!(Redaction {
+    /// More text to mask.
+    extra_patterns: Vec<Literal> = Vec::new(),
+});
+
+section!(Literal {
+    /// Of at least four characters.
+    value: String = String::new(),
+    reason: String = String::new(),
 });
 
 section!(Permissions {

@@ -11,6 +11,7 @@ use rmcp::transport::auth::{
 };
 use serde::{Deserialize, Serialize};
 use serde_json::json;
+use stratum_kit::Redactor;
 use stratum_kit::files::{self, Access};
 
 use super::External;
@@ -35,6 +36,7 @@ struct Login {
 struct Vault {
     file: PathBuf,
     url: String,
+    redactor: Redactor,
 }
 
 /// A login that waits for the user's visit to [`Self::page`].
@@ -143,7 +145,11 @@ impl External {
     fn vault(&self) -> Vault {
         let url = self.server.url.clone().unwrap_or_default();
         let name = format!("{}-{:08x}.json", self.file_name(), crc32fast::hash(url.as_bytes()));
-        Vault { file: self.site.state.join("oauth").join(name), url }
+        Vault {
+            file: self.site.state.join("oauth").join(name),
+            url,
+            redactor: self.site.redactor.clone(),
+        }
     }
 }
 
@@ -164,13 +170,26 @@ impl Pending {
 impl Vault {
     fn read(&self) -> Login {
         let login = serde_json::from_slice::<Login>(&std::fs::read(&self.file).unwrap_or_default());
-        login.ok().filter(|login| login.url == self.url).unwrap_or_default()
+        let login = login.ok().filter(|login| login.url == self.url).unwrap_or_default();
+        self.mask(&login);
+        login
+    }
+
+    /// A server may quote its token in an error or a result.
+    fn mask(&self, login: &Login) {
+        let tokens = &json!(login.credentials)["token_response"];
+        let tokens =
+            ["access_token", "refresh_token"].map(|name| tokens[name].as_str().map(String::from));
+        self.redactor.learn(&Redactor::new(
+            tokens.into_iter().chain([login.client_secret.clone()]).flatten(),
+        ));
     }
 
     fn update(&self, change: impl FnOnce(&mut Login)) -> Result<(), AuthError> {
         let _lock = files::lock_beside(&self.file).map_err(failure)?;
         let mut login = Login { version: VERSION, url: self.url.clone(), ..self.read() };
         change(&mut login);
+        self.mask(&login);
         files::write(&self.file, json!(login).to_string().as_bytes(), Access::Private)
             .map_err(failure)
     }
