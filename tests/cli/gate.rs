@@ -92,3 +92,15 @@ fn serve(
     }
     host.reply_to(id).to_string()
 }
+
+#[test]
+fn a_value_that_would_be_costly_to_validate_is_left_to_its_server() {
+    let branch = |op| json!({ "properties": { "arg": { "$ref": "#/$defs/e" }, "op": { "const": op } }, "type": "object" });
+    let schema = json!({ "type": "object", "properties": { "x": { "$ref": "#/$defs/e" } }, "$defs": { "e": { "anyOf": (["and", "or", "not", "xor"].map(branch)) } } });
+    let upstream = Upstream::echoing(vec![json!({ "name": "t", "inputSchema": schema })]);
+    let world = World::new().config(json!({ "mcp": { "servers": [upstream.entry("s")] } }));
+    let mut host = Host::start(&world, &[]);
+    let nested = |depth| json!({ "x": (0..depth).fold(json!([]), |arg, _| json!({ "arg": arg, "op": "xor" })) });
+    assert_has(host.call("mcp__s__t", nested(1)).unwrap_err(), "Invalid arguments");
+    assert_has(host.call("mcp__s__t", nested(40)).unwrap(), "xor");
+}

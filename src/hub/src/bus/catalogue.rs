@@ -201,7 +201,14 @@ impl Entry {
         schema::coerce(&mut arguments, &self.schema);
         let unknown = schema::unknown_name(&arguments, &self.schema, TARGET)
             .filter(|_| self.lists_all_arguments());
-        let validator = self.validator.get_or_init(|| jsonschema::validator_for(&self.schema).ok());
+        // The server checks what would cost too much here.
+        let is_cheap =
+            self.link.external.is_none() || schema::is_cheap_to_validate(&arguments, &self.schema);
+        let validator = if is_cheap {
+            self.validator.get_or_init(|| jsonschema::validator_for(&self.schema).ok())
+        } else {
+            &None
+        };
         let violations: Vec<_> =
             (validator.iter().flat_map(|validator| validator.iter_errors(&arguments)))
                 .take(SHOWN_VIOLATIONS)
