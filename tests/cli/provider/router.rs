@@ -146,3 +146,21 @@ fn connecting_the_first_byte_and_silence_have_limits_of_their_own() {
     let never_closed = stream([delta(json!({ "content": "ok" })), finish("stop")]).then(Step::Hang);
     World::with(&Model::script([never_closed])).run("go").answers("ok");
 }
+
+#[test]
+fn comments_do_not_keep_a_stalled_reply_alive() {
+    let pause = || {
+        http::Step::Run(std::sync::Arc::new(|| {
+            std::thread::sleep(std::time::Duration::from_millis(20))
+        }))
+    };
+    let stalled = (0..9000).fold(model::stream([]), |reply, _| {
+        reply.then(http::Step::Send(": ping\n\n".into())).then(pause())
+    });
+    let model = Model::script([stalled, say("ok")]);
+    World::with(&model)
+        .provider(json!({ "timeouts": { "idleMs": 1000 } }))
+        .run("go")
+        .answers("ok")
+        .tells("idleMs");
+}

@@ -1,7 +1,7 @@
 //! HTTP to one model server, with separate limits for connecting, the first byte and silence.
 
 use std::sync::OnceLock;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 use reqwest::header::{CONTENT_TYPE, HeaderValue, RETRY_AFTER};
@@ -97,10 +97,17 @@ impl Client {
         mut assembly: Assembly,
         on: &mut impl FnMut(Progress),
     ) -> Result<Assembly, Failure> {
+        let mut last_progress = Instant::now();
         while !assembly.is_done() {
             let limit = if assembly.is_finished() { USAGE_TIME.min(self.idle) } else { self.idle };
-            match timeout(limit, response.chunk()).await {
-                Ok(Ok(Some(bytes))) => assembly.push(&bytes, on)?,
+            match timeout(limit.saturating_sub(last_progress.elapsed()), response.chunk()).await {
+                Ok(Ok(Some(bytes))) => {
+                    let before = assembly.progress();
+                    assembly.push(&bytes, on)?;
+                    if assembly.progress() > before {
+                        last_progress = Instant::now();
+                    }
+                }
                 Ok(Ok(None)) => return Ok(assembly),
                 _ if assembly.is_finished() => return Ok(assembly),
                 Ok(Err(error)) => {

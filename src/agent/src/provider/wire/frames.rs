@@ -29,6 +29,8 @@ pub struct Frames {
     in_error_event: bool,
     saw_json: bool,
     first_noise: Option<String>,
+    /// Of all but comments and blank lines, which a proxy sends also when the model has stalled.
+    pub payload_bytes: usize,
 }
 
 impl Frames {
@@ -36,6 +38,9 @@ impl Frames {
         let mut frames = Vec::new();
         for piece in bytes.split_inclusive(|byte| matches!(byte, b'\n' | b'\r')) {
             self.line.extend_from_slice(piece);
+            if !matches!(self.line[..], [b':' | b'\n' | b'\r', ..]) {
+                self.payload_bytes += piece.len();
+            }
             if self.line.len() + self.open.len() > MAX_FRAME_BYTES || self.parses > MAX_PARSES {
                 frames.push(Frame::Broken("a part of the reply does not end".into()));
                 break;

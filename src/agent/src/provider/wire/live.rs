@@ -15,6 +15,8 @@ const CALL_STARTS: [&str; 4] = ["{", "[{", "```json", "```\n{"];
 pub struct Live {
     state: State,
     pending: String,
+    /// `pending` is white space that waits for the next word.
+    is_blank: bool,
     /// For the JSON of a guided reply.
     scanner: Option<Scanner>,
 }
@@ -37,9 +39,13 @@ impl Live {
 
     pub fn push(&mut self, text: &str, on: &mut impl FnMut(Progress)) {
         self.pending += text;
+        if self.is_blank && text.trim().is_empty() {
+            return;
+        }
         while let Some(next) = self.advance(on) {
             self.state = next;
         }
+        self.is_blank = !self.pending.is_empty() && self.pending.trim().is_empty();
     }
 
     fn advance(&mut self, on: &mut impl FnMut(Progress)) -> Option<State> {

@@ -72,6 +72,11 @@ impl Assembly {
         Ok(())
     }
 
+    /// It grows whenever the server sends more than a sign of life.
+    pub fn progress(&self) -> usize {
+        self.frames.payload_bytes
+    }
+
     /// The server has said that nothing follows.
     pub fn is_done(&self) -> bool {
         self.done
