@@ -4,12 +4,15 @@ use anyhow::{Result, bail, ensure};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use similar::TextDiff;
-use stratum_kit::{Caller, HIDDEN, Stamp, lookalike, text};
+use stratum_kit::{Caller, Clip, HIDDEN, Stamp, lookalike, text};
 
 use crate::document::{DIFF_TIME, Document};
 use crate::place::{Place, Remote};
 use crate::seen::{self, Content, Extent, MAX_EDIT_BYTES, Seen};
 use crate::{matching, placeholder};
+
+/// Of the diff that an edit gives back.
+const MAX_DIFF_BYTES: usize = 64 << 10;
 
 #[derive(Deserialize, JsonSchema)]
 pub struct WriteArgs {
@@ -94,6 +97,10 @@ pub fn edit(args: &EditArgs, host: Remote, caller: &Caller, seen: &Seen) -> Resu
     let found = matching::find(document.text(), &old, &new, args.replace_all == Some(true))?;
     let after = document.replace(&found.replacements)?;
     let mut report = diff(&place, &document, &after);
+    // A person who is asked must see all of it.
+    if !caller.preview {
+        report = Clip::new(caller.output_limit.min(MAX_DIFF_BYTES), &caller.spill_dir).fit(report);
+    }
     if let Some(forgiven) = found.forgiven {
         report += &format!(
             "[loose match: the {forgiven} in old_string differed, and the file's own was kept]"

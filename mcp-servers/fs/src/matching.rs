@@ -3,12 +3,14 @@
 use std::borrow::Cow;
 use std::collections::BTreeMap;
 
-use anyhow::{Result, bail};
+use anyhow::{Result, bail, ensure};
 use stratum_kit::{lookalike, text};
 
 use crate::document::Replacement;
+use crate::seen::MAX_EDIT_BYTES;
 use crate::spelling;
 
+const MAX_MATCHES: usize = 100_000;
 /// Lines and characters that an error shows or compares.
 const SHOWN_LINES: usize = 20;
 const SHOWN_CHARS: usize = 200;
@@ -49,6 +51,12 @@ pub fn find(file: &str, old: &str, new: &str, replace_all: bool) -> Result<Found
             lines.join(", ")
         );
     }
+    ensure!(
+        starts.len() <= MAX_MATCHES
+            && starts.len().saturating_mul(new.len()) as u64 <= MAX_EDIT_BYTES,
+        "Nothing was written: an edit changes up to {MAX_MATCHES} places, and adds up to {} MiB. Use exec.",
+        MAX_EDIT_BYTES >> 20
+    );
     let replace = |start| Replacement { range: start..start + old.len(), text: new.into() };
     Ok(Found { replacements: starts.into_iter().map(replace).collect(), forgiven: None })
 }

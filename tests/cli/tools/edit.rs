@@ -131,3 +131,19 @@ fn writing_outside_the_project_asks_wherever_the_path_really_leads() {
     assert_eq!(world.read("../elsewhere/file"), "kept");
     host.call("write_file", json!({ "path": "../tmp/scratch", "content": "x" })).unwrap();
 }
+
+#[test]
+fn neither_an_edit_nor_its_result_grows_without_bound() {
+    let world = World::new();
+    world.write("f", "a\n".repeat(20_000));
+    let mut host = Host::start(&world, &[]);
+    let mut replace = |new: String| {
+        host.call(
+            "edit_file",
+            json!({ "path": "f", "old_string": "a", "new_string": new, "replace_all": true }),
+        )
+    };
+    assert_has(replace("b".repeat(100_000)).unwrap_err(), "adds up to 8 MiB");
+    assert!(replace("b".repeat(9)).unwrap().len() < 70_000);
+    assert_eq!(world.read("f").len(), 200_000);
+}
