@@ -224,3 +224,17 @@ fn a_block_is_never_no_results() {
         }
     }
 }
+
+#[test]
+fn tags_that_only_look_closed_count_as_depth() {
+    let site = http::serve(|_| {
+        Reply::text(200, "<div/>".repeat(600_000)).header("content-type", "text/html")
+    });
+    let world = World::new().config(
+        json!({ "tools": { "webFetch": { "allowHosts": [site.trim_start_matches("http://")] } } }),
+    );
+    assert_has(
+        Host::start(&world, &[]).call("web_fetch", json!({ "url": site })).unwrap_err(),
+        "nests too deeply",
+    );
+}

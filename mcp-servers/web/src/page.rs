@@ -1,11 +1,12 @@
 //! Turns HTML into the markdown of its readable part.
 
-use std::collections::HashMap;
-
 use anyhow::{Context, Result, ensure};
 use dom_query::Document;
 use dom_smoothie::Readability;
 use htmd::HtmlToMarkdown;
+use html5ever::ParseOpts;
+use html5ever::tendril::TendrilSink;
+use html5ever::tree_builder::TreeBuilderOpts;
 use url::Url;
 
 /// What browsers allow. The libraries recurse, and their time grows with the square of it.
@@ -13,9 +14,9 @@ const MAX_DEPTH: usize = 512;
 const STACK_BYTES: usize = 64 << 20;
 const UNREADABLE: [&str; 8] =
     ["head", "script", "style", "noscript", "template", "svg", "img", "nav"];
-/// These have no end tag, or need none.
-const UNCLOSED: &str =
-    "a area base br col dd dt embed hr img input li link meta option p source td th tr track wbr";
+const PIECE_BYTES: usize = 4096;
+/// The sum of the depths of all nodes, which the time of a conversion follows. It cannot be stopped once it has begun.
+const MAX_WORK: usize = 4_000_000;
 const TOO_DEEP: &str = "The page nests too deeply to convert. Fetch it with raw.";
 
 pub async fn readable(html: String, url: Url) -> Result<String> {
@@ -26,37 +27,31 @@ pub async fn readable(html: String, url: Url) -> Result<String> {
     converted.await.ok().context("The page could not be converted. Fetch it with raw.")?
 }
 
-/// A quick look at the tags comes first, since parsing a deep page is already slow.
-pub fn parse(html: &str) -> Result<Document> {
-    let (mut open, mut depth) = (HashMap::<String, usize>::new(), 0);
-    for tag in html
-        .split('<')
-        .skip(1)
-        .filter_map(|rest| Some(rest.split_once('>')?.0))
-        .filter(|tag| !tag.ends_with('/'))
-    {
-        let name = tag
-            .trim_start_matches('/')
-            .split(char::is_whitespace)
-            .next()
-            .unwrap_or_default()
-            .to_ascii_lowercase();
-        // The `<` of a script's comparison is no tag.
-        if !name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'-')
-            || name.len() < 2 && name != "b"
-            || UNCLOSED.split(' ').any(|known| known == name)
-        {
-            continue;
-        }
-        let count = open.entry(name).or_default();
-        let after = if tag.starts_with('/') { count.saturating_sub(1) } else { *count + 1 };
-        (depth, *count) = (depth + after - *count, after);
-        ensure!(depth <= 8 * MAX_DEPTH, TOO_DEEP);
+/// Parsing a deep page is already slow, so the depth is checked along the way.
+pub fn parse(mut html: &str) -> Result<Document> {
+    let tree_builder = TreeBuilderOpts { scripting_enabled: false, ..TreeBuilderOpts::default() };
+    let mut parser = html5ever::parse_document(
+        Document::default(),
+        ParseOpts { tree_builder, ..ParseOpts::default() },
+    );
+    while !html.is_empty() {
+        let (piece, rest) = html.split_at(html.floor_char_boundary(PIECE_BYTES));
+        parser.process(piece.into());
+        html = rest;
+        // What is being parsed hangs from the last child at each level.
+        let root = parser.tokenizer.sink.sink.root();
+        ensure!(
+            std::iter::successors(Some(root), |node| node.last_child()).nth(MAX_DEPTH).is_none(),
+            TOO_DEEP
+        );
     }
-    let document = Document::from(html);
+    let document = parser.finish();
     let mut pending = vec![(document.root(), 0)];
+    let mut work = 0;
     while let Some((node, depth)) = pending.pop() {
+        work += depth;
         ensure!(depth <= MAX_DEPTH, TOO_DEEP);
+        ensure!(work <= MAX_WORK, "The page has too many elements to convert. Fetch it with raw.");
         pending.extend(node.children_it(false).map(|child| (child, depth + 1)));
     }
     drop(pending);
