@@ -11,6 +11,7 @@ mod locks;
 pub mod lookalike;
 pub mod net;
 mod process;
+mod process_table;
 mod read_stamps;
 mod redact;
 mod server;

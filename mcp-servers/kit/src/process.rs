@@ -3,15 +3,19 @@
 use std::io;
 use std::process::ExitStatus;
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use async_trait::async_trait;
 use process_wrap::tokio::{ChildWrapper, CommandWrap};
 use tokio::process::{ChildStderr, ChildStdin, ChildStdout, Command};
 
+use crate::process_table;
+
 /// Time between TERM and KILL, for removing lock files and the like.
 const GRACE: Duration = Duration::from_millis(800);
-const POLL: Duration = Duration::from_millis(10);
+const POLL: Duration = Duration::from_millis(5);
+/// A process may fork between the listing and the signal.
+const KILL_ROUNDS: usize = 20;
 /// Inherited by every descendant, so that one which leaves the session can still be found.
 pub const MARK_VARIABLE: &str = "STRATUM_PROCESS";
 
@@ -87,38 +91,49 @@ impl ProcessTree {
 
     /// Asks every process to end, and kills those that do not.
     pub async fn stop(mut self) {
-        self.signal(Signal::Terminate);
+        let members = self.members_soon().await;
+        self.signal(Signal::Terminate, &members);
         let ended = async {
             self.wait().await.ok();
-            while !self.members().is_empty() {
-                tokio::time::sleep(POLL).await;
-            }
+            while !self.members_soon().await.is_empty() {}
         };
         tokio::time::timeout(GRACE, ended).await.ok();
-        self.kill();
-        tokio::time::timeout(GRACE, self.wait()).await.ok();
-    }
-
-    fn kill(&mut self) {
-        // A process may fork between the listing and the signal.
-        const ROUNDS: usize = 20;
-        for _ in 0..ROUNDS {
-            if self.signal(Signal::Kill) == 0 {
+        for _ in 0..KILL_ROUNDS {
+            let members = self.members_soon().await;
+            self.signal(Signal::Kill, &members);
+            if members.is_empty() {
                 break;
             }
         }
         self.owned = false;
+        tokio::time::timeout(GRACE, self.wait()).await.ok();
     }
 
-    /// Returns how many processes were listed. One that has just ended is no error.
+    fn kill(&mut self) {
+        for _ in 0..KILL_ROUNDS {
+            let members = self.members(Instant::now());
+            self.signal(Signal::Kill, &members);
+            if members.is_empty() {
+                break;
+            }
+        }
+    }
+
+    /// The pause lets all trees that are being stopped share one listing.
+    async fn members_soon(&self) -> Vec<u32> {
+        let asked = Instant::now();
+        tokio::time::sleep(POLL).await;
+        self.members(asked)
+    }
+
+    /// A process that has just ended is no error.
     #[cfg(unix)]
-    fn signal(&mut self, signal: Signal) -> usize {
+    fn signal(&mut self, signal: Signal, members: &[u32]) {
         use rustix::process::{self, Pid};
         let signal = match signal {
             Signal::Terminate => process::Signal::TERM,
             Signal::Kill => process::Signal::KILL,
         };
-        let members = self.members();
         self.child.signal(signal.as_raw()).ok();
         let group = Pid::from_raw(self.root as i32);
         for pid in members.iter().filter_map(|&pid| Pid::from_raw(pid as i32)) {
@@ -127,36 +142,20 @@ impl ProcessTree {
                 process::kill_process(pid, signal).ok();
             }
         }
-        members.len()
     }
 
     #[cfg(windows)]
-    fn signal(&mut self, _signal: Signal) -> usize {
+    fn signal(&mut self, _signal: Signal, _members: &[u32]) {
         self.child.start_kill().ok();
-        0
     }
 
-    /// Live processes of the session or with the mark. Empty where there is no `/proc`.
-    fn members(&self) -> Vec<u32> {
-        let mark = format!("{MARK_VARIABLE}={}", self.mark);
-        let session = self.root.to_string();
-        let is_member = |pid: &u32| {
-            let stat = std::fs::read(format!("/proc/{pid}/stat")).unwrap_or_default();
-            let stat = String::from_utf8_lossy(&stat);
-            // After the name come state, parent, group and session.
-            let fields: Vec<_> =
-                stat.rsplit(") ").next().unwrap_or_default().splitn(5, ' ').collect();
-            let marked = || {
-                let environment = std::fs::read(format!("/proc/{pid}/environ")).unwrap_or_default();
-                environment.split(|&byte| byte == 0).any(|variable| variable == mark.as_bytes())
-            };
-            matches!(fields[..], [state, _, _, sid, _] if state != "Z" && (sid == session || marked()))
-        };
-        let entries = std::fs::read_dir("/proc").into_iter().flatten().flatten();
-        entries
-            .filter_map(|entry| entry.file_name().to_str()?.parse().ok())
-            .filter(is_member)
-            .collect()
+    /// Live processes of the session or with the mark, as of a time after `since`.
+    fn members(&self, since: Instant) -> Vec<u32> {
+        let table = process_table::listed_after(since);
+        let members = table.iter().filter(|process| {
+            process.session == self.root || process.mark.as_ref() == Some(&self.mark)
+        });
+        members.map(|process| process.id).collect()
     }
 }
 
