@@ -3,6 +3,7 @@
 mod ask;
 mod safe;
 mod signals;
+mod stall;
 
 use std::fmt::Display;
 use std::io::{ErrorKind, IsTerminal, Write};
@@ -29,7 +30,9 @@ pub fn out(text: &str) -> Result<()> {
     let mut stdout = std::io::stdout().lock();
     // A pipe gets the text as it is, since it may be a file's content.
     let text = if stdout.is_terminal() { &safe(text) } else { text };
-    match stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush()) {
+    match stall::watched(text.len(), || {
+        stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush())
+    }) {
         Err(error) if error.kind() == ErrorKind::BrokenPipe => Ok(()),
         written => written.context("cannot write to stdout"),
     }
@@ -70,7 +73,7 @@ pub fn aside(pieces: &[(Style, &str)]) {
         .map(|(style, text)| format!("{style}{}{style:#}", safe(&REDACTOR.mask_known(text))))
         .collect();
     // There is nowhere left to report a failure.
-    anstream::stderr().write_all(text.as_bytes()).ok();
+    stall::watched(text.len(), || anstream::stderr().write_all(text.as_bytes())).ok();
 }
 
 pub fn note(text: impl Display) {

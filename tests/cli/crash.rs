@@ -116,3 +116,29 @@ fn a_full_disk_is_reported_and_destroys_nothing() {
     assert_eq!(world.stratum(&["run", "--continue", "third"]).ok().err, "No files changed.\n");
     assert_eq!(model.said_by("user"), ["first", "second\n\nthird"]);
 }
+
+#[cfg(target_os = "linux")]
+#[test]
+fn under_nohup_a_hangup_does_not_stop_the_run() {
+    let model =
+        Model::script([exec("echo > started; until [ -e go ]; do sleep .01; done"), say("ok")]);
+    let world = World::with(&model);
+    let run = world.program("nohup").args([world::BINARY, "run", "go"]).spawn().unwrap();
+    world.await_line("started");
+    signal(run.id(), rustix::process::Signal::HUP);
+    world.write("go", "");
+    Ran::of(run).answers("ok");
+}
+
+#[test]
+fn a_signal_ends_a_run_whose_output_nobody_reads() {
+    let words: String = (0..60_000).map(|number| format!("{number} ")).collect();
+    let model = Model::script([say(&words)]);
+    let world = World::with(&model);
+    let mut run = world.spawn(&["run", "--output-format", "stream-json", "go"]);
+    let mut start = [0; 2000];
+    std::io::Read::read_exact(run.stdout.as_mut().unwrap(), &mut start).unwrap();
+    signal(run.id(), rustix::process::Signal::TERM);
+    eventually("the exit", || run.try_wait().unwrap().is_some());
+    assert_eq!(run.wait().unwrap().code(), Some(130));
+}
