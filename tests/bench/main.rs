@@ -11,6 +11,8 @@ mod support;
 mod chat;
 mod conversation;
 mod hub;
+mod masks;
+mod scaling;
 mod search;
 mod ssh;
 mod subagents;
@@ -39,6 +41,8 @@ const BENCHMARKS: &[(&str, Benchmark)] = &[
     ("ssh", ssh::beside_openssh),
     ("memory", search::memory),
     ("undo", undo::snapshots),
+    ("scaling", scaling::all),
+    ("masks", masks::in_source),
     ("recall", search::recall),
     ("catalogue", search::catalogue),
 ];

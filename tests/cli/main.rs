@@ -14,6 +14,7 @@ mod core;
 mod crash;
 mod doctor;
 mod external;
+mod fuzz;
 mod gate;
 mod install;
 mod memory;

@@ -26,7 +26,7 @@ pub use endpoint::Endpoint;
 pub use failure::{Failure, Kind, Overflow};
 pub use router::{Router, choose};
 pub use tool_mode::Guidance;
-pub use wire::mint_id;
+pub use wire::{Assembly, mint_id};
 
 use stratum_hub::schema;
 
