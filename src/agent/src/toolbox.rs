@@ -9,6 +9,9 @@ use super::{Agent, gauge};
 use crate::provider::ToolSpec;
 use stratum_hub::bus::{Catalogue, Entry};
 
+/// OpenAI refuses a request with more tools.
+const MAX_LISTED: usize = 128;
+
 #[derive(Default)]
 pub struct Toolbox {
     pub specs: Vec<ToolSpec>,
@@ -93,18 +96,20 @@ impl Agent {
             .is_guided
             .then(|| Guide::new(&catalogue, &authority, circumstances.is_small));
         let has_external = offered.iter().any(|entry| entry.link.external.is_some());
-        (toolbox.specs, toolbox.unlisted) =
-            match specs.collect::<Option<_>>().filter(|_| !circumstances.is_guided) {
-                Some(all) => (all, String::new()),
-                None => (
-                    catalogue.with_search(&authority).flat_map(|entry| tool_spec(entry)).collect(),
-                    if has_external {
-                        format!("\n{}", catalogue.unlisted(&authority))
-                    } else {
-                        String::new()
-                    },
-                ),
-            };
+        (toolbox.specs, toolbox.unlisted) = match specs
+            .collect::<Option<_>>()
+            .filter(|_| !circumstances.is_guided && offered.len() <= MAX_LISTED)
+        {
+            Some(all) => (all, String::new()),
+            None => (
+                catalogue.with_search(&authority).flat_map(|entry| tool_spec(entry)).collect(),
+                if has_external {
+                    format!("\n{}", catalogue.unlisted(&authority))
+                } else {
+                    String::new()
+                },
+            ),
+        };
         toolbox.is_partial = !late.is_empty();
         (toolbox.catalogue, toolbox.circumstances) = (catalogue, circumstances);
         self.tools.sections = self.hooks().iter().map(|hook| hook.prompt_section(self)).collect();

@@ -8,7 +8,7 @@ use tokio_util::sync::CancellationToken;
 
 use crate::guided::Coach;
 use crate::misfire::Misfire;
-use crate::provider::{Failure, Flaw, Kind, Progress, Reply, Request, Usage};
+use crate::provider::{FILTERED, Failure, Flaw, Kind, Progress, Reply, Request, Usage};
 use crate::repetition::Repetition;
 use crate::{Agent, Moment, Phase, Steering, gauge};
 
@@ -21,6 +21,10 @@ pub struct Halt(pub Stop, pub String);
 impl Halt {
     pub fn cancelled() -> Self {
         Self(Stop::Cancelled, "interrupted".into())
+    }
+
+    pub(crate) fn filtered() -> Self {
+        Self(Stop::ContentFilter, FILTERED.into())
     }
 }
 
@@ -129,12 +133,12 @@ impl Agent {
                 .ok_or_else(Halt::cancelled)?;
             text.clear();
             let Some(reply) = cancel.run_until_cancelled(self.ask(step, text)).await else {
-                if !text.trim().is_empty() {
-                    self.say(Message::answer(text.clone()));
-                }
-                return Err(Halt::cancelled());
+                return Err(self.break_off(text, Halt::cancelled()));
             };
             let reply = reply.inspect_err(|_| text.clear())?;
+            if reply.flaw == Some(Flaw::Filtered) {
+                return Err(self.break_off(text, Halt::filtered()));
+            }
             if let Some(misfire) = Misfire::of(&reply) {
                 misfires += 1;
                 self.discard(text);
@@ -176,6 +180,14 @@ impl Agent {
                 ));
             }
         }
+    }
+
+    /// Keeps what there is of the reply.
+    fn break_off(&mut self, text: &str, halt: Halt) -> Halt {
+        if !text.trim().is_empty() {
+            self.say(Message::answer(text));
+        }
+        halt
     }
 
     fn check_budget(&self, step: usize) -> Result<(), Halt> {

@@ -242,7 +242,7 @@ impl Report {
                     && (matches!(outcome.stop_reason, Stop::Answered | Stop::Length)
                         || matches!(
                             outcome.stop_reason,
-                            Stop::PlanNotApproved | Stop::PlanUnfinished
+                            Stop::PlanNotApproved | Stop::PlanUnfinished | Stop::ContentFilter
                         ) && !outcome.text.is_empty()) =>
             {
                 term::line(&outcome.text)?

@@ -66,6 +66,7 @@ pub enum Stop {
     MaxIterations,
     Repetition,
     Length,
+    ContentFilter,
     MaxTokens,
     Timeout,
     PlanNotApproved,

@@ -9,7 +9,7 @@ use stratum_protocol::message::Message;
 
 use super::Coach;
 use super::proofread::{Objection, proofread};
-use crate::provider::{Progress, Proposal, Request, Usage};
+use crate::provider::{Flaw, Progress, Proposal, Request, Usage};
 use crate::turn::Halt;
 use crate::{gauge, prompt};
 use stratum_hub::bus::Entry;
@@ -192,6 +192,9 @@ impl Coach<'_> {
             .map_err(|failure| Halt(Stop::Error, failure.message))?;
         let completion = gauge::tokens(reply.text.len());
         self.agent.account(reply.usage.unwrap_or(Usage { prompt: tokens, completion, cached: 0 }));
+        if reply.flaw == Some(Flaw::Filtered) {
+            return Err(Halt::filtered());
+        }
         Ok(if reply.text.is_empty() { "[nothing]".into() } else { reply.text })
     }
 }

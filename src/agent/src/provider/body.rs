@@ -11,6 +11,9 @@ use stratum_protocol::message::{Message, Reasoning, ToolCall};
 use super::quirks::{Quirk, Quirks};
 use super::{Request, guided};
 
+/// What Google documents for a call that has none.
+const STAND_IN_SIGNATURE: &str = "skip_thought_signature_validator";
+
 /// What varies between providers, and between tries at one.
 #[derive(Clone)]
 pub struct Dialect {
@@ -54,7 +57,7 @@ struct WireCall<'a> {
     r#type: &'a str,
     function: Function<'a>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    extra_content: Option<&'a Value>,
+    extra_content: Option<Cow<'a, Value>>,
 }
 
 #[derive(Serialize)]
@@ -82,6 +85,10 @@ impl Dialect {
                 request.form.filter(|_| !has(Quirk::OmitSchema)).map(|schema| {
                     json!({ "type": "json_schema", "json_schema": { "name": "reply", "schema": schema } })
                 }),
+            ),
+            (
+                "reasoning_effort",
+                (has(Quirk::NoEffortWithTools) && self.tools(request).next().is_some()).then(|| json!("none")),
             ),
             (limit_key, self.max_tokens.map(Value::from)),
         ];
@@ -159,11 +166,20 @@ impl Dialect {
             Some(Reasoning { field: Some(field), text, .. }) => Some((&**field, &**text)),
             _ => None,
         };
+        let needs_stand_in = self.quirks.has(Quirk::StandInSignatures)
+            && calls.first().is_some_and(|first| first.extra.is_none());
+        let signature = |call: &'a ToolCall| match &call.extra {
+            _ if self.quirks.has(Quirk::OmitSignatures) => None,
+            Some(extra) => Some(Cow::Borrowed(extra)),
+            None => needs_stand_in.then(|| {
+                Cow::Owned(json!({ "google": { "thought_signature": STAND_IN_SIGNATURE } }))
+            }),
+        };
         let call = |call: &'a ToolCall| WireCall {
             id: self.id(&call.id),
             r#type: "function",
             function: Function { name: &call.name, arguments: &call.arguments },
-            extra_content: call.extra.as_ref().filter(|_| !self.quirks.has(Quirk::OmitSignatures)),
+            extra_content: signature(call),
         };
         WireMessage {
             role: "assistant",

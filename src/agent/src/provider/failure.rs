@@ -13,15 +13,13 @@ const OVERFLOW: &[&str] = &[
     "context_length_exceeded",
     "exceed_context_size",
     "contextwindowexceeded",
-    "maximum context length",
-    "context length of",
+    "context length",
     "context size",
     "context window",
     "context shift is disabled",
     "n_keep",
     "prompt is too long",
     "maximum model length",
-    "exceeds the context length",
     "exceeds the maximum number of tokens",
     // Ollama, once it has silently dropped the start of the conversation.
     "no user query found",
@@ -40,6 +38,7 @@ const HINTS: &[(&str, &str)] = &[
         "enable-auto-tool-choice",
         "Start vLLM with --enable-auto-tool-choice and a --tool-call-parser.",
     ),
+    ("content_filter", "The provider's content filter refused the request."),
     ("no user query found", super::window::OLLAMA_FIX),
     ("model", "See the server's models with `stratum provider models`."),
 ];
@@ -51,6 +50,8 @@ pub struct Failure {
     pub message: String,
     /// All that the server said, in lower case, for matching.
     pub body: String,
+    /// It is in words that we do not know, so a smaller request may get through.
+    pub is_unexplained: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -80,7 +81,7 @@ pub struct Overflow {
 
 impl Failure {
     pub fn new(kind: Kind, message: impl Into<String>) -> Self {
-        Self { kind, message: message.into(), body: String::new() }
+        Self { kind, message: message.into(), body: String::new(), is_unexplained: false }
     }
 
     pub fn transient(message: impl Into<String>) -> Self {
@@ -118,7 +119,9 @@ impl Failure {
         let kind = match status {
             _ if says(OUT_OF_QUOTA) => Kind::Rejected,
             401 | 403 => Kind::Unauthorised,
-            429 => Kind::Transient { retry_after },
+            // It is over the limit for a whole minute, so no wait would help.
+            429 if lower.contains("request too large") => Kind::Overflow(Overflow::default()),
+            429 => Kind::Transient { retry_after: retry_after.or_else(|| named_wait(&lower)) },
             _ if status == 413 || says(OVERFLOW) => Kind::Overflow(Overflow::read(&lower)),
             503 if lower.contains("loading model") => Kind::Loading,
             400 | 422 => Kind::BadRequest,
@@ -135,13 +138,18 @@ impl Failure {
             _ => None,
         });
         let said = words(&json).map_or(body.trim().into(), String::from);
+        let said = upstream_words(&json).map_or(said.clone(), |reason| format!("{said}: {reason}"));
         let said = text::ellipsis(&said.split_whitespace().collect::<Vec<_>>().join(" "), 400)
             .into_owned();
+        let colon = if said.is_empty() { "" } else { ": " };
         let message = match hint {
-            Some(hint) => format!("HTTP {status}: {}. {hint}", said.trim_end_matches('.')),
-            None => format!("HTTP {status}: {said}"),
+            Some(hint) => format!("HTTP {status}{colon}{}. {hint}", said.trim_end_matches('.')),
+            None => format!("HTTP {status}{colon}{said}"),
         };
-        Self { kind, message, body: lower }
+        let is_unexplained = matches!(status, 400 | 422 | 500)
+            && matches!(kind, Kind::BadRequest | Kind::Transient { .. })
+            && hint.is_none();
+        Self { kind, message, body: lower, is_unexplained }
     }
 }
 
@@ -155,6 +163,22 @@ fn words(error: &Value) -> Option<&str> {
         error,
     ];
     places.into_iter().find_map(Value::as_str)
+}
+
+/// OpenRouter passes on the refusal of the provider behind it, mostly as JSON in a string.
+fn upstream_words(error: &Value) -> Option<String> {
+    let raw = Some(&error["error"]["metadata"]["raw"]).filter(|raw| !raw.is_null())?;
+    let parsed = raw.as_str().and_then(|text| serde_json::from_str(text).ok());
+    let raw = parsed.as_ref().unwrap_or(raw);
+    Some(words(raw).map_or(raw.to_string(), String::from))
+}
+
+/// Gemini sends no `Retry-After`, and says how long in the body.
+fn named_wait(body: &str) -> Option<Duration> {
+    let pattern = ascii(r#"(?:retrydelay":"|(?:retry|try again) in )([\d.]+) ?(ms|s)"#)?;
+    let (_, [amount, unit]) = pattern.captures(body.as_bytes())?.extract();
+    let amount: f64 = str::from_utf8(amount).ok()?.parse().ok()?;
+    Duration::try_from_secs_f64(if unit == b"ms" { amount / 1000.0 } else { amount }).ok()
 }
 
 impl Overflow {

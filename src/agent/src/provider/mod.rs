@@ -30,6 +30,7 @@ pub use wire::{Assembly, mint_id};
 
 use stratum_hub::schema;
 
+pub const FILTERED: &str = "the provider's content filter ended the reply";
 /// OpenAI refuses longer ones.
 const MAX_DESCRIPTION_CHARS: usize = 1023;
 
@@ -85,6 +86,8 @@ pub enum Flaw {
     UnparsedCall,
     CallInReasoning,
     Runaway,
+    /// The provider's content filter ended it.
+    Filtered,
 }
 
 #[derive(Debug, PartialEq)]

@@ -12,6 +12,9 @@ pub enum Quirk {
     RequireReasoning,
     OmitReasoning,
     OmitSignatures,
+    /// Gemini wants a signature on the calls that another model made, too.
+    StandInSignatures,
+    NoEffortWithTools,
     NullContent,
     EmptyContent,
     MaxCompletionTokens,
@@ -34,10 +37,13 @@ use Quirk::*;
 
 /// The first rule whose words are all in a refusal, and that changes the request, is tried.
 const RULES: &[(&[&str], Quirk)] = &[
+    (&["thought_signature", "missing"], StandInSignatures),
+    (&["reasoning_effort", "tools", "none"], NoEffortWithTools),
     (&["reasoning_content", "must be"], RequireReasoning),
     (&["reasoning_content", "missing"], RequireReasoning),
     (&["reasoning_content", "required"], RequireReasoning),
     (&["reasoning"], OmitReasoning),
+    (&["signature", "thinking"], OmitReasoning),
     (&["extra_content"], OmitSignatures),
     (&["max_completion_tokens"], MaxCompletionTokens),
     (&["temperature"], OmitTemperature),
@@ -57,8 +63,11 @@ const RULES: &[(&[&str], Quirk)] = &[
     (&[], NoUserAfterTool),
 ];
 
-const OPPOSITES: [(Quirk, Quirk); 2] =
-    [(RequireReasoning, OmitReasoning), (NullContent, EmptyContent)];
+const OPPOSITES: [(Quirk, Quirk); 3] = [
+    (RequireReasoning, OmitReasoning),
+    (NullContent, EmptyContent),
+    (OmitSignatures, StandInSignatures),
+];
 
 #[derive(Clone, Debug, Default, Deserialize, PartialEq, Serialize)]
 pub struct Quirks(BTreeSet<Quirk>);

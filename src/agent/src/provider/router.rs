@@ -10,7 +10,7 @@ use tokio_util::task::AbortOnDropHandle;
 use super::endpoint::Endpoint;
 use super::failure::{Failure, Kind};
 use super::shown::Shown;
-use super::{Progress, Reply, Request, discover};
+use super::{FILTERED, Flaw, Progress, Reply, Request, discover};
 use stratum_hub::config::Config;
 use stratum_hub::config::settings::{Fallback, Providers};
 
@@ -149,7 +149,10 @@ impl Router {
                 endpoint.postpone_notice(text);
             }
         };
-        let reply = endpoint.complete(request, &mut postpone).await;
+        let reply = match endpoint.complete(request, &mut postpone).await {
+            Ok(Reply { flaw: Some(Flaw::Filtered), .. }) => Err(Failure::rejected(FILTERED)),
+            reply => reply,
+        };
         reply.map_err(|failure| Failure {
             message: self.redactor.mask_known(&failure.message),
             ..failure

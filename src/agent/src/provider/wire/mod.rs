@@ -2,6 +2,7 @@
 
 mod calls;
 mod content;
+mod details;
 mod dialects;
 mod frames;
 mod guided;
@@ -28,6 +29,15 @@ const MAX_REPLY_BYTES: usize = 256 << 20;
 const REASONING_FIELDS: [&str; 2] = ["reasoning_content", "reasoning"];
 const FAILED_FINISHES: [&str; 4] =
     ["error", "network_error", "abort", "insufficient_system_resource"];
+const FILTERED_FINISHES: [&str; 7] = [
+    "content_filter",
+    "safety",
+    "sensitive",
+    "recitation",
+    "prohibited_content",
+    "blocklist",
+    "spii",
+];
 
 #[derive(Default)]
 pub struct Assembly {
@@ -42,6 +52,7 @@ pub struct Assembly {
     usage: Option<Usage>,
     chunks: usize,
     is_runaway: bool,
+    is_filtered: bool,
 }
 
 impl Assembly {
@@ -118,6 +129,10 @@ impl Assembly {
         let tools = if self.calls.is_empty() { request.tools } else { &[] };
         let mut parts =
             content::split(&self.content, tools, request.form.is_some() && self.calls.is_empty());
+        if self.is_filtered {
+            let flaw = Some(Flaw::Filtered);
+            return Ok(Reply { text: parts.answer, usage: self.usage, flaw, ..Reply::default() });
+        }
         self.reasoning.text += &parts.reasoning;
         if parts.answer.is_empty() && parts.calls.is_empty() && !cut {
             parts.calls = printed::ending(&self.reasoning.text, tools);
@@ -171,6 +186,9 @@ impl Assembly {
         {
             return Err(Failure::transient(format!("the reply ended with \"{reason}\"")));
         }
+        // Gemini writes `content_filter: SAFETY`.
+        self.is_filtered |= (reasons.iter().flatten())
+            .any(|reason| FILTERED_FINISHES.iter().any(|word| reason.starts_with(word)));
         if let [Some(reason), _] = reasons
             && reason != "null"
         {
@@ -186,9 +204,9 @@ impl Assembly {
             self.reasoning.field.get_or_insert_with(|| field.into());
             self.think(text, on);
         }
-        self.reasoning
-            .details
-            .extend(delta["reasoning_details"].as_array().into_iter().flatten().cloned());
+        for piece in delta["reasoning_details"].as_array().into_iter().flatten() {
+            details::add(&mut self.reasoning.details, piece);
+        }
         for part in one_or_many(&delta["content"]).iter().chain([&delta["refusal"]]) {
             if let Some(text) = part.as_str().or(part["text"].as_str()) {
                 self.content += text;
