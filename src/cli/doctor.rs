@@ -15,7 +15,9 @@ use super::options::Listing;
 use super::{Exit, Loader, mcp};
 use crate::term;
 use stratum_agent::provider::guided::{self, Choice, Preamble};
-use stratum_agent::provider::{self, Endpoint, Guidance, Request, Router, ToolSpec, window};
+use stratum_agent::provider::{
+    self, Endpoint, Guidance, Request, Router, ToolSpec, served, window,
+};
 use stratum_core::undo::Store;
 use stratum_core::{Workspace, workspace};
 use stratum_hub::bus::Scope;
@@ -199,7 +201,7 @@ async fn providers(config: &Config) -> Vec<Check> {
         if active.guidance() != guidance {
             calls = call_tool(&active).await;
         }
-        let served = window::probe(&active.client, &active.model().unwrap_or_default()).await;
+        let served = served::probe(&active.client, &active.model().unwrap_or_default()).await;
         checks.push(context_window(&active, served.window));
         checks.push(ok("tool mode", Guidance::describe(active.guidance())));
         checks.push(match (served.has_tool_calls, active.guidance()) {

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 use reqwest::header::{CONTENT_TYPE, HeaderValue, RETRY_AFTER};
-use reqwest::{Method, Response};
+use reqwest::{Method, RequestBuilder, Response};
 use serde_json::Value;
 use tokio::time::timeout;
 use url::Url;
@@ -61,9 +61,15 @@ impl Client {
     }
 
     pub async fn get(&self, url: Url) -> Result<Value, Failure> {
-        let fetch = async {
-            Ok::<_, Failure>(document(self.send(Method::GET, url, Vec::new()).await?).await)
-        };
+        self.query(self.request(Method::GET, url)?).await
+    }
+
+    pub async fn post(&self, url: Url, body: &Value) -> Result<Value, Failure> {
+        self.query(self.request(Method::POST, url)?.json(body)).await
+    }
+
+    async fn query(&self, request: RequestBuilder) -> Result<Value, Failure> {
+        let fetch = async { Ok::<_, Failure>(document(self.send(request).await?).await) };
         let body = timeout(QUERY_TIME, fetch)
             .await
             .map_err(|_| Failure::transient("it did not answer"))??;
@@ -87,7 +93,8 @@ impl Client {
     }
 
     pub async fn chat(&self, body: Vec<u8>) -> Result<Response, Failure> {
-        let sent = self.send(Method::POST, self.address.api("chat/completions"), body);
+        let request = self.request(Method::POST, self.address.api("chat/completions"))?;
+        let sent = self.send(request.header(CONTENT_TYPE, "application/json").body(body));
         timeout(self.headers, sent).await.map_err(|_| silence(self.headers, "headersMs"))?
     }
 
@@ -126,15 +133,16 @@ impl Client {
         Ok(assembly)
     }
 
-    async fn send(&self, method: Method, url: Url, body: Vec<u8>) -> Result<Response, Failure> {
+    fn request(&self, method: Method, url: Url) -> Result<RequestBuilder, Failure> {
         let http = self.http.get_or_init(|| self.build().map_err(|error| root_cause(&error)));
         let mut request = http.as_ref().map_err(Failure::rejected)?.request(method, url);
-        if !body.is_empty() {
-            request = request.header(CONTENT_TYPE, "application/json").body(body);
-        }
         if let Some(authorization) = &self.authorization {
             request = request.header(reqwest::header::AUTHORIZATION, authorization);
         }
+        Ok(request)
+    }
+
+    async fn send(&self, request: RequestBuilder) -> Result<Response, Failure> {
         let response = request.send().await.map_err(|error| match root_cause(&error) {
             cause if error.is_connect() => Failure::new(
                 Kind::Unreachable,

@@ -12,6 +12,7 @@ use super::body::Dialect;
 use super::client::Client;
 use super::failure::{Failure, Kind, Overflow};
 use super::quirks::{self, Quirk, Quirks};
+use super::served::{self, Served, Server};
 use super::tool_mode::{self, Guidance};
 use super::window::{self, Window};
 use super::wire::Assembly;
@@ -44,6 +45,7 @@ struct Learnt {
     set_aside: Vec<String>,
     window: Window,
     probed: bool,
+    served: Option<Served>,
     warned_of_cut: bool,
     notices: Vec<String>,
 }
@@ -164,11 +166,21 @@ impl Endpoint {
             return;
         };
         if let Ok(served) =
-            tokio::time::timeout(PROBE_WAIT, window::probe(&self.client, &model)).await
+            tokio::time::timeout(PROBE_WAIT, served::probe(&self.client, &model)).await
         {
             self.change_quirks(|quirks| tool_mode::learn(quirks, &served));
+            lock(&self.learnt).served = Some(served);
         }
         lock(&self.learnt).has_asked_for_mode = true;
+    }
+
+    /// For what a request cannot be written without.
+    async fn served(&self, model: &str) -> Served {
+        if let Some(served) = lock(&self.learnt).served {
+            return served;
+        }
+        let served = served::probe(&self.client, model).await;
+        *lock(&self.learnt).served.insert(served)
     }
 
     pub fn postpone_notice(&self, text: String) {
@@ -344,11 +356,13 @@ impl Endpoint {
         let (client, learnt, model) =
             (Arc::clone(&self.client), Arc::clone(&self.learnt), model.to_owned());
         Some(tokio::spawn(async move {
-            let served = window::probe(&client, &model).await;
+            let served = served::probe(&client, &model).await;
             let mut learnt = lock(&learnt);
+            let sees = served.sees.or(learnt.served.and_then(|earlier| earlier.sees));
+            learnt.served = Some(Served { sees, ..served });
             let is_smaller = served.window.is_some_and(|tokens| tokens < learnt.window.tokens());
             if let Some(notice) = served.window.and_then(|tokens| learnt.window.learn(tokens)) {
-                learnt.notices.push(if served.is_ollama && is_smaller {
+                learnt.notices.push(if served.server == Server::Ollama && is_smaller {
                     format!("{notice} {}", window::OLLAMA_FIX)
                 } else {
                     notice

@@ -8,6 +8,7 @@ mod failure;
 pub mod guided;
 mod quirks;
 mod router;
+pub mod served;
 mod shown;
 mod tool_mode;
 pub mod window;

@@ -3,7 +3,7 @@
 use std::fmt;
 
 use super::quirks::{Quirk, Quirks};
-use super::window::Served;
+use super::served::Served;
 use stratum_hub::config::settings::ToolMode;
 
 /// Models with fewer parameters are guided.
