@@ -261,7 +261,7 @@ async fn call_tool(endpoint: &Endpoint) -> Check {
         tokens: 100,
         max_tokens: Some(1024),
     };
-    match tokio::time::timeout(REPLY_TIME, endpoint.complete(&request, &mut |_| {})).await {
+    match tokio::time::timeout(REPLY_TIME, endpoint.complete(&request, None, &mut |_| {})).await {
         Ok(Ok(reply)) if !reply.calls.is_empty() => ok(name, "the model made one"),
         Ok(Ok(_)) => Status::Warn.of(name, "the model was asked for one, and made none", fix),
         Ok(Err(failure)) => Status::Fail.of(

@@ -2,7 +2,7 @@
 
 use clap::Args;
 use stratum_hub::bus::{self, Authority, Scope};
-use stratum_protocol::{ModelChoice, Opening};
+use stratum_protocol::{Effort, ModelChoice, Opening};
 
 #[derive(Args, Clone, Default, PartialEq)]
 pub struct Model {
@@ -12,11 +12,18 @@ pub struct Model {
     /// The model to use, in place of the provider's own
     #[arg(long)]
     model: Option<String>,
+    /// How hard the model is to think
+    #[arg(long, value_name = "LEVEL", value_parser = Effort::NAMES)]
+    effort: Option<String>,
 }
 
 impl Model {
     pub fn choice(&self) -> ModelChoice {
-        ModelChoice { provider: self.provider.clone(), model: self.model.clone() }
+        ModelChoice {
+            provider: self.provider.clone(),
+            model: self.model.clone(),
+            effort: self.effort.as_deref().and_then(Effort::parse),
+        }
     }
 }
 

@@ -76,7 +76,7 @@ async fn sessions_in_two_projects_each_have_their_own_model_authority_and_trust(
     );
 
     let here = runtime.open(options(&world, "")).await.unwrap();
-    let other_model = ModelChoice { provider: None, model: Some("other".into()) };
+    let other_model = ModelChoice { model: Some("other".into()), ..ModelChoice::default() };
     let there = Options {
         authority: Authority::new(Consent::Allow, false),
         model: other_model,

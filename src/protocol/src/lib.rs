@@ -1,5 +1,6 @@
 //! What a front end and a session say to each other. All of it serialises both ways.
 
+mod effort;
 mod event;
 mod form;
 pub mod message;
@@ -10,6 +11,7 @@ mod servers;
 mod status;
 pub mod subagent;
 
+pub use effort::Effort;
 pub use event::{CommandInfo, Event, Snapshot, Update};
 pub use form::{Field, Filled, Form};
 pub use op::{Input, ModelChoice, Op, Opening, Query};

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{QuestionId, Reply};
+use crate::{Effort, QuestionId, Reply};
 
 #[derive(Clone, Debug, Deserialize, Serialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
@@ -72,6 +72,7 @@ pub enum Opening {
 pub struct ModelChoice {
     pub provider: Option<String>,
     pub model: Option<String>,
+    pub effort: Option<Effort>,
 }
 
 impl Op {

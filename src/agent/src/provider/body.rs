@@ -5,10 +5,13 @@ use std::collections::BTreeMap;
 
 use serde::Serialize;
 use serde_json::value::RawValue;
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
+use stratum_protocol::Effort;
 use stratum_protocol::message::{Message, Reasoning, ToolCall};
 
 use super::quirks::{Quirk, Quirks};
+use super::served::Server;
+use super::tuning::Tuning;
 use super::{Request, guided};
 
 /// What Google documents for a call that has none.
@@ -21,7 +24,8 @@ pub struct Dialect {
     pub model: String,
     pub quirks: Quirks,
     pub max_tokens: Option<usize>,
-    pub temperature: Option<f64>,
+    pub server: Server,
+    pub tuning: Tuning,
     /// Tools whose schema this provider refused.
     pub set_aside: Vec<String>,
 }
@@ -34,7 +38,7 @@ struct Body<'a> {
     tools: Vec<&'a RawValue>,
     stream: bool,
     #[serde(flatten)]
-    options: BTreeMap<&'a str, Value>,
+    options: Map<String, Value>,
 }
 
 #[derive(Default, Serialize)]
@@ -71,34 +75,42 @@ impl Dialect {
         let has = |quirk| self.quirks.has(quirk);
         let limit_key =
             if has(Quirk::MaxCompletionTokens) { "max_completion_tokens" } else { "max_tokens" };
-        let options = [
+        let own = [
             (
                 "stream_options",
                 (!has(Quirk::OmitStreamOptions)).then(|| json!({ "include_usage": true })),
             ),
-            (
-                "temperature",
-                self.temperature.filter(|_| !has(Quirk::OmitTemperature)).map(Value::from),
-            ),
-            (
-                "response_format",
-                request.form.filter(|_| !has(Quirk::OmitSchema)).map(|schema| {
-                    json!({ "type": "json_schema", "json_schema": { "name": "reply", "schema": schema } })
-                }),
-            ),
-            (
-                "reasoning_effort",
-                (has(Quirk::NoEffortWithTools) && self.tools(request).next().is_some()).then(|| json!("none")),
-            ),
             (limit_key, self.max_tokens.map(Value::from)),
         ];
+        let mut options: Map<_, _> =
+            own.into_iter().filter_map(|(key, value)| Some((key.into(), value?))).collect();
+        self.tuning.write(&mut options, self.server, &self.quirks);
+        if let Some(schema) = request.form.filter(|_| !has(Quirk::OmitSchema)) {
+            let format = json!({ "type": "json_schema", "json_schema": { "name": "reply", "schema": schema } });
+            options.insert("response_format".into(), format);
+        }
+        if has(Quirk::NoEffortWithTools) && self.tools(request).next().is_some() {
+            options.insert("reasoning_effort".into(), json!(Effort::None));
+        }
         serde_json::to_vec(&Body {
             model: &self.model,
             messages: self.messages(request),
             tools: self.tools(request).map(|tool| &*tool.definition).collect(),
             stream: true,
-            options: options.into_iter().filter_map(|(key, value)| Some((key, value?))).collect(),
+            options,
         })
+    }
+
+    /// What the server gets, in words, if it is not `effort`.
+    pub fn instead_of(&self, effort: Effort) -> Option<&'static str> {
+        match self.server {
+            _ if self.quirks.has(Quirk::NoEffortWithTools) && effort != Effort::None => {
+                Some("it gets the effort none whenever it has tools")
+            }
+            _ if !self.quirks.has(Quirk::OmitEffort) => None,
+            Server::Templated => Some("only its template is told"),
+            _ => Some("that is not sent"),
+        }
     }
 
     pub fn tools<'a>(&self, request: &Request<'a>) -> impl Iterator<Item = &'a super::ToolSpec> {

@@ -4,14 +4,15 @@ use std::sync::OnceLock;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
-use reqwest::header::{CONTENT_TYPE, HeaderValue, RETRY_AFTER};
-use reqwest::{Method, RequestBuilder, Response};
+use reqwest::header::{CONTENT_TYPE, HeaderMap, HeaderValue, RETRY_AFTER};
+use reqwest::{Method, RequestBuilder, Response, redirect};
 use serde_json::Value;
 use tokio::time::timeout;
 use url::Url;
 
 use super::Progress;
 use super::failure::{self, Failure, Kind};
+use super::headers::Headers;
 use super::wire::Assembly;
 use stratum_hub::address::Address;
 use stratum_hub::config::settings::Provider;
@@ -25,10 +26,11 @@ const QUERY_TIME: Duration = Duration::from_secs(5);
 /// For what follows the end of a reply, which some servers never close.
 const USAGE_TIME: Duration = Duration::from_secs(2);
 const MAX_DOCUMENT_BYTES: usize = 16 << 20;
+const TRUST_A_CA: &str = "If a CA of your own signed it, add that CA to the system's store, or set SSL_CERT_FILE to its PEM file.";
 
 pub struct Client {
     pub address: Address,
-    authorization: Option<HeaderValue>,
+    configured: Headers,
     connect: Duration,
     pub headers: Duration,
     idle: Duration,
@@ -38,12 +40,6 @@ pub struct Client {
 impl Client {
     pub fn new(settings: &Provider) -> Result<Self> {
         let address = Address::parse(settings.base_url.as_deref().context("it has no baseUrl")?)?;
-        let key = settings.api_key.as_deref().map(str::trim).filter(|key| !key.is_empty());
-        let authorization =
-            key.map(|key| HeaderValue::try_from(format!("Bearer {key}"))).transpose();
-        let mut authorization =
-            authorization.context("its apiKey holds a line break or a control character")?;
-        authorization.iter_mut().for_each(|header| header.set_sensitive(true));
         let patience = if address.is_private() { LOCAL_PATIENCE } else { REMOTE_PATIENCE };
         let limit = |configured: Option<u64>, default| match configured {
             Some(0) => Duration::MAX,
@@ -55,7 +51,7 @@ impl Client {
             headers: limit(settings.timeouts.headers_ms, patience),
             idle: limit(settings.timeouts.idle_ms, patience),
             address,
-            authorization,
+            configured: Headers::new(settings)?,
             http: OnceLock::new(),
         })
     }
@@ -92,9 +88,12 @@ impl Client {
             .collect())
     }
 
-    pub async fn chat(&self, body: Vec<u8>) -> Result<Response, Failure> {
+    pub async fn chat(&self, model: &str, body: Vec<u8>) -> Result<Response, Failure> {
         let request = self.request(Method::POST, self.address.api("chat/completions"))?;
-        let sent = self.send(request.header(CONTENT_TYPE, "application/json").body(body));
+        let json =
+            HeaderMap::from_iter([(CONTENT_TYPE, HeaderValue::from_static("application/json"))]);
+        let sent =
+            self.send(request.headers(json).headers(self.configured.of_model(model)).body(body));
         timeout(self.headers, sent).await.map_err(|_| silence(self.headers, "headersMs"))?
     }
 
@@ -135,15 +134,16 @@ impl Client {
 
     fn request(&self, method: Method, url: Url) -> Result<RequestBuilder, Failure> {
         let http = self.http.get_or_init(|| self.build().map_err(|error| root_cause(&error)));
-        let mut request = http.as_ref().map_err(Failure::rejected)?.request(method, url);
-        if let Some(authorization) = &self.authorization {
-            request = request.header(reqwest::header::AUTHORIZATION, authorization);
-        }
-        Ok(request)
+        let request = http.as_ref().map_err(Failure::rejected)?.request(method, url);
+        Ok(request.headers(self.configured.common.clone()))
     }
 
     async fn send(&self, request: RequestBuilder) -> Result<Response, Failure> {
         let response = request.send().await.map_err(|error| match root_cause(&error) {
+            cause if cause.contains("certificate") => Failure::rejected(format!(
+                "the certificate of {} is not trusted: {cause}. {TRUST_A_CA}",
+                self.address
+            )),
             cause if error.is_connect() => Failure::new(
                 Kind::Unreachable,
                 format!("cannot connect to {}: {cause}. Is the server running?", self.address),
@@ -164,6 +164,13 @@ impl Client {
         let mut builder = self.address.client_builder();
         if self.connect != Duration::MAX {
             builder = builder.connect_timeout(self.connect);
+        }
+        if self.configured.has_unusual() {
+            builder = builder.redirect(redirect::Policy::custom(|attempt| {
+                let stays =
+                    attempt.previous().iter().all(|url| url.origin() == attempt.url().origin());
+                if stays { redirect::Policy::default().redirect(attempt) } else { attempt.stop() }
+            }));
         }
         builder.build()
     }

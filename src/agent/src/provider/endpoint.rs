@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 use stratum_kit::lock;
+use stratum_protocol::Effort;
 use tokio::task::JoinHandle;
 
 use super::body::Dialect;
@@ -14,6 +15,7 @@ use super::failure::{Failure, Kind, Overflow};
 use super::quirks::{self, Quirk, Quirks};
 use super::served::{self, Served, Server};
 use super::tool_mode::{self, Guidance};
+use super::tuning::{self, Tuning};
 use super::window::{self, Window};
 use super::wire::Assembly;
 use super::{Progress, Reply, Request, Usage};
@@ -43,6 +45,8 @@ struct Learnt {
     saved_quirks: Quirks,
     has_asked_for_mode: bool,
     set_aside: Vec<String>,
+    /// The levels that the user has been told are not sent.
+    refused_efforts: Vec<Effort>,
     window: Window,
     probed: bool,
     served: Option<Served>,
@@ -63,8 +67,8 @@ pub struct NoModel {
 
 impl Endpoint {
     pub fn new(alias: &str, settings: &Provider, state_dir: &Path) -> Result<Self> {
-        let client =
-            Client::new(settings).with_context(|| format!("provider.providers.{alias}"))?;
+        let client = tuning::check(settings).and_then(|()| Client::new(settings));
+        let client = client.with_context(|| format!("provider.providers.{alias}"))?;
         let learnt = Learnt { window: window_for(settings, None), ..Learnt::default() };
         let endpoint = Self {
             alias: alias.into(),
@@ -139,6 +143,10 @@ impl Endpoint {
         let input = (usage.prompt - cached) as f64 * prices.input
             + cached as f64 * prices.cached_input.unwrap_or(prices.input);
         Some((input + usage.completion as f64 * prices.output) / 1e6)
+    }
+
+    pub fn tuning(&self) -> Tuning {
+        Tuning::of(&self.settings, self.model().as_deref())
     }
 
     pub fn tool_mode(&self) -> ToolMode {
@@ -219,11 +227,12 @@ impl Endpoint {
     pub async fn complete(
         &self,
         request: &Request<'_>,
+        effort: Option<Effort>,
         on: &mut impl FnMut(Progress),
     ) -> Result<Reply, Failure> {
         let model =
             self.settle_model().await.map_err(|error| Failure::rejected(format!("{error:#}")))?;
-        let mut dialect = self.dialect(model, request);
+        let mut dialect = self.dialect(model, request, effort).await;
         let mut tried = Vec::new();
         let outcome = loop {
             let failure = match self.exchange(&dialect, request, on).await {
@@ -270,7 +279,7 @@ impl Endpoint {
             bytes = body.len(),
             "request"
         );
-        let response = self.client.chat(body).await?;
+        let response = self.client.chat(&dialect.model, body).await?;
         let probe = self.start_probe(&dialect.model);
         let reply = self.client.read(response, Assembly::new(request), on).await?;
         let reply = reply.finish(request, &self.alias, on)?;
@@ -280,11 +289,26 @@ impl Endpoint {
         Ok(reply)
     }
 
-    fn dialect(&self, model: String, request: &Request) -> Dialect {
-        let quirks = self.change_quirks(|_| {});
+    async fn dialect(
+        &self,
+        model: String,
+        request: &Request<'_>,
+        effort: Option<Effort>,
+    ) -> Dialect {
+        let mut tuning = self.tuning();
+        tuning.effort = effort.or(tuning.effort);
+        let server = match tuning.effort {
+            Some(_) => self.served(&model).await.server,
+            None => Server::Other,
+        };
+        let mut quirks = self.change_quirks(|_| {});
         // At a server's usual temperature, a small model slips when it copies a file.
         let coldest = (self.guidance().is_some() && self.is_small()).then_some(0.0);
+        tuning.temperature = tuning.temperature.or(coldest);
         let learnt = lock(&self.learnt);
+        let is_refused =
+            tuning.effort.is_some_and(|effort| learnt.refused_efforts.contains(&effort));
+        quirks.set(Quirk::OmitEffort, is_refused);
         let room = quirks
             .has(Quirk::LimitOutput)
             .then(|| output_room(learnt.window.tokens(), request.tokens).max(MIN_OUTPUT_TOKENS));
@@ -295,7 +319,8 @@ impl Endpoint {
                 .into_iter()
                 .flatten()
                 .min(),
-            temperature: self.settings.temperature.or(coldest),
+            server,
+            tuning,
             set_aside: learnt.set_aside.clone(),
             quirks,
         }
@@ -304,9 +329,20 @@ impl Endpoint {
     /// A change is only believed once a request with it has worked.
     fn keep(&self, dialect: Dialect, tried: &[Quirk]) {
         self.change_quirks(|quirks| {
-            *quirks = tried.iter().fold(quirks.clone(), |all, quirk| all.with(*quirk))
+            let lasting = tried.iter().filter(|quirk| **quirk != Quirk::OmitEffort);
+            *quirks = lasting.fold(quirks.clone(), |all, quirk| all.with(*quirk))
         });
         let mut learnt = lock(&self.learnt);
+        if let Some(effort) = dialect.tuning.effort
+            && !learnt.refused_efforts.contains(&effort)
+            && let Some(instead) = dialect.instead_of(effort)
+        {
+            learnt.refused_efforts.push(effort);
+            let (model, name) = (&dialect.model, effort.name());
+            learnt
+                .notices
+                .push(format!("{model} refuses the reasoning effort {name}, so {instead}."));
+        }
         for tool in dialect.set_aside.iter().skip(learnt.set_aside.len()) {
             learnt.notices.push(format!(
                 "{} refuses the schema of {tool}, so that tool is set aside.",

@@ -133,6 +133,7 @@ impl Failure {
             .iter()
             .find(|(words, _)| lower.contains(words) && (*words != "model" || status == 404));
         let hint = hint.map(|(_, hint)| *hint).or(match status {
+            301 | 302 | 307 | 308 => Some("It redirects elsewhere, where the headers are not sent. Set baseUrl to the new address."),
             401 | 403 => Some("Check the provider's apiKey."),
             404 | 405 => Some("Check the provider's baseUrl: it usually ends in /v1."),
             _ => None,

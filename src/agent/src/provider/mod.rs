@@ -6,11 +6,13 @@ mod discover;
 mod endpoint;
 mod failure;
 pub mod guided;
+mod headers;
 mod quirks;
 mod router;
 pub mod served;
 mod shown;
 mod tool_mode;
+mod tuning;
 pub mod window;
 mod wire;
 

@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 use stratum_kit::{Redactor, lock};
+use stratum_protocol::Effort;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::endpoint::Endpoint;
@@ -31,6 +32,8 @@ struct State {
     /// Ends when the preferred provider answers again.
     recovery: Option<AbortOnDropHandle<()>>,
     slowdown: u32,
+    /// The user's choice, which outweighs the config of every provider.
+    effort: Option<Effort>,
 }
 
 impl Router {
@@ -105,6 +108,19 @@ impl Router {
         state.prefer(changed);
     }
 
+    pub fn use_effort(&self, effort: Option<Effort>) {
+        lock(&self.state).effort = effort;
+    }
+
+    /// That of the next request.
+    pub fn effort(&self) -> Option<Effort> {
+        self.chosen_effort().or(self.active().tuning().effort)
+    }
+
+    fn chosen_effort(&self) -> Option<Effort> {
+        lock(&self.state).effort
+    }
+
     /// A router of its own for a caller that wants another provider or model.
     pub fn fork(self: &Arc<Self>, alias: Option<&str>, model: Option<&str>) -> Result<Arc<Self>> {
         if alias.is_none() && model.is_none() {
@@ -113,6 +129,7 @@ impl Router {
         let (state, settings) =
             (State::new(self.endpoints(), self.active()), self.settings.clone());
         let fork = Self { settings, redactor: self.redactor.clone(), state: Mutex::new(state) };
+        fork.use_effort(self.chosen_effort());
         alias.map(|alias| fork.use_provider(alias)).transpose()?;
         model.into_iter().for_each(|model| fork.use_model(model));
         Ok(Arc::new(fork))
@@ -149,7 +166,7 @@ impl Router {
                 endpoint.postpone_notice(text);
             }
         };
-        let reply = match endpoint.complete(request, &mut postpone).await {
+        let reply = match endpoint.complete(request, self.chosen_effort(), &mut postpone).await {
             Ok(Reply { flaw: Some(Flaw::Filtered), .. }) => Err(Failure::rejected(FILTERED)),
             reply => reply,
         };
@@ -213,7 +230,7 @@ impl Router {
         let (retry, started, mut retries) = (&self.settings.retry, Instant::now(), 0);
         loop {
             on(Progress::Restart);
-            let mut failure = match endpoint.complete(request, on).await {
+            let mut failure = match endpoint.complete(request, self.chosen_effort(), on).await {
                 Ok(reply) => return Ok(reply),
                 Err(failure) => failure,
             };
@@ -302,7 +319,14 @@ enum Next {
 
 impl State {
     fn new(endpoints: Vec<Arc<Endpoint>>, preferred: Arc<Endpoint>) -> Self {
-        Self { endpoints, active: Arc::clone(&preferred), preferred, recovery: None, slowdown: 1 }
+        Self {
+            endpoints,
+            active: Arc::clone(&preferred),
+            preferred,
+            recovery: None,
+            slowdown: 1,
+            effort: None,
+        }
     }
 
     fn prefer(&mut self, endpoint: Arc<Endpoint>) {

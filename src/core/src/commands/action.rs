@@ -2,7 +2,7 @@
 
 use serde_json::{Map, Value};
 use stratum_agent::UserCall;
-use stratum_protocol::{Opening, Query, TurnId};
+use stratum_protocol::{Effort, Opening, Query, TurnId};
 
 use crate::init::Init;
 
@@ -35,6 +35,8 @@ pub enum Job {
     Compact(String),
     UseProvider(String),
     UseModel(String),
+    /// `None` for that of the config.
+    UseEffort(Option<Effort>),
     Reload,
     Init(Init),
     Diff,
@@ -53,6 +55,7 @@ pub enum Inquiry {
     Help,
     Models,
     Providers,
+    Efforts,
     Tools,
     Servers,
     Profiles,

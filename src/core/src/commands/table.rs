@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use stratum_protocol::Opening;
+use stratum_protocol::{Effort, Opening};
 
 use super::{Action, Inquiry, Job, Parts, first_word, message};
 use crate::init::Init;
@@ -57,6 +57,13 @@ pub const COMMANDS: &[Command] = &[
                 in_order(Job::UseProvider(name.into()))
             }
         },
+    },
+    Command {
+        name: "/effort",
+        hint: "[level]",
+        description: "Set how hard the model thinks",
+        usage: Some("[default|none|minimal|low|medium|high|xhigh|max]"),
+        parse: effort,
     },
     Command {
         name: "/tools",
@@ -197,6 +204,14 @@ fn plan(task: &str, cwd: &Path) -> Option<Action> {
         "off" => Job::DropPlan,
         _ => message(task, cwd, true),
     })
+}
+
+fn effort(level: &str, _: &Path) -> Option<Action> {
+    match level {
+        "" => now(Inquiry::Efforts),
+        "default" => in_order(Job::UseEffort(None)),
+        _ => in_order(Job::UseEffort(Some(Effort::parse(level)?))),
+    }
 }
 
 fn mcp(action: &str, _: &Path) -> Option<Action> {

@@ -12,7 +12,7 @@ use stratum_kit::lock;
 use stratum_kit::text::{amount, count, ellipsis};
 use stratum_memory::Found;
 use stratum_protocol::subagent::Subagent;
-use stratum_protocol::{Choice, Event, Fill, Menu, ServerInfo};
+use stratum_protocol::{Choice, Effort, Event, Fill, Menu, ServerInfo};
 use tokio::task::spawn_blocking;
 use tokio_util::sync::CancellationToken;
 
@@ -61,6 +61,13 @@ impl Inquiry {
                         ..Menu::new("Provider", choices)
                     },
                 );
+            }
+            Self::Efforts => {
+                let chosen = session.model.choice().effort.map_or("default", Effort::name);
+                let default = Choice::new("default", "that of the config, or else the server's");
+                let levels = Effort::NAMES.map(|name| Choice::new(name, ""));
+                let menu = Menu::new("Reasoning effort", [default].into_iter().chain(levels));
+                pick(feed, "/effort", Menu { selected: Some(chosen.into()), ..menu });
             }
             Self::Tools => {
                 let catalogue = workspace.bus.catalogue().await;

@@ -8,7 +8,7 @@ use stratum_agent::provider::Router;
 use stratum_hub::config::Config;
 use stratum_hub::config::profile::Profile;
 use stratum_kit::lock;
-use stratum_protocol::ModelChoice;
+use stratum_protocol::{Effort, ModelChoice};
 
 pub struct Model(Mutex<State>);
 
@@ -33,11 +33,13 @@ impl Model {
             choice = ModelChoice {
                 provider: profile.provider.clone(),
                 model: choice.model.or(profile.model.clone()),
+                effort: choice.effort,
             };
         }
         let (router, notices) =
             Router::new(config, choice.provider.as_deref(), choice.model.as_deref()).await?;
         notes.extend(notices);
+        router.use_effort(choice.effort);
         Ok(Self(Mutex::new(State {
             router: Arc::new(router),
             choice,
@@ -58,8 +60,15 @@ impl Model {
         state.router.use_provider(alias)?;
         // A server that was found by itself has no name in the config.
         let provider = config.settings.provider.providers.contains_key(alias).then(|| alias.into());
-        state.choice = ModelChoice { provider, model: state.router.active().model() };
+        state.choice.provider = provider;
+        state.choice.model = state.router.active().model();
         Ok(())
+    }
+
+    pub(super) fn use_effort(&self, effort: Option<Effort>) {
+        let mut state = lock(&self.0);
+        state.router.use_effort(effort);
+        state.choice.effort = effort;
     }
 
     pub(super) fn use_model(&self, model: &str, config: &Config) -> Result<()> {

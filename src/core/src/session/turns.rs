@@ -153,6 +153,13 @@ impl Session {
                 agent.note_new_model();
                 saved?;
             }
+            Job::UseEffort(effort) => {
+                self.model.use_effort(effort);
+                self.feed.note(match self.model.router().effort() {
+                    Some(effort) => format!("The reasoning effort is {}.", effort.name()),
+                    None => "The reasoning effort is left to the server.".into(),
+                });
+            }
             Job::Reload => {
                 let next = workspace.reload().await?;
                 next.config

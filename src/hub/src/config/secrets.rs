@@ -4,6 +4,9 @@ use serde_json::Value;
 use stratum_kit::{MASK, Redactor};
 
 pub const VARIABLES: [&str; 2] = ["OPENAI_API_KEY", "STRATUM_MCP_TOKEN"];
+const PUBLIC_HEADERS: [&str; 7] =
+    ["referer", "title", "user-agent", "version", "beta", "accept", "content-type"];
+const MAX_WORD_BYTES: usize = 12;
 
 pub fn is_secret_name(name: &str) -> bool {
     let name = name.to_lowercase();
@@ -23,16 +26,30 @@ pub fn is_secret_name(name: &str) -> bool {
 
 /// Masks the secrets in `value`, and returns them.
 pub fn take(value: &mut Value) -> Vec<String> {
+    take_under("", value)
+}
+
+/// A gateway's key can have any name. Masking a plain word, such as a team's name, would spoil every file that has it.
+fn is_secret_header(name: &str, value: &str) -> bool {
+    let name = name.to_lowercase();
+    let is_word = value.len() <= MAX_WORD_BYTES && value.chars().all(char::is_alphabetic);
+    !is_word && !PUBLIC_HEADERS.iter().any(|ending| name.ends_with(ending))
+}
+
+fn take_under(parent: &str, value: &mut Value) -> Vec<String> {
+    let is_secret = |name: &str, text: &str| {
+        is_secret_name(name) || parent == "headers" && is_secret_header(name, text)
+    };
     match value {
         Value::Array(items) => items.iter_mut().flat_map(take).collect(),
         Value::Object(entries) => (entries.iter_mut())
             .flat_map(|(name, item)| match item {
-                Value::String(text) if is_secret_name(name) && !text.is_empty() => {
+                Value::String(text) if is_secret(name, text) && !text.is_empty() => {
                     let whole = std::mem::replace(text, MASK.into());
                     // A token is also met without its scheme, and without the line end of the file that it came from.
                     vec![whole.trim().trim_start_matches("Bearer ").into()]
                 }
-                _ => take(item),
+                _ => take_under(name, item),
             })
             .collect(),
         _ => Vec::new(),

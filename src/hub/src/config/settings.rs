@@ -6,6 +6,8 @@ use std::path::PathBuf;
 use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+use stratum_protocol::Effort;
 use stratum_web::{FetchSettings, SearchSettings};
 
 use super::Rule;
@@ -72,6 +74,11 @@ section!(Provider {
     context_window: Option<NonZeroUsize> = None,
     max_tokens: Option<NonZeroUsize> = None,
     temperature: Option<f64> = None,
+    top_p: Option<f64> = None,
+    reasoning_effort: Option<Effort> = None,
+    headers: IndexMap<String, String> = IndexMap::new(),
+    /// More fields for each request. `null` takes one of Stratum's out.
+    extra_body: Map<String, Value> = Map::new(),
     /// Send `null`, not `""`, as the content of a message that only calls tools.
     null_content: bool = false,
     tool_mode: ToolMode = ToolMode::Auto,
@@ -96,6 +103,12 @@ section!(Timeouts {
 section!(Model {
     context_window: Option<NonZeroUsize> = None,
     tool_mode: Option<ToolMode> = None,
+    temperature: Option<f64> = None,
+    top_p: Option<f64> = None,
+    reasoning_effort: Option<Effort> = None,
+    /// These two add to the provider's.
+    headers: IndexMap<String, String> = IndexMap::new(),
+    extra_body: Map<String, Value> = Map::new(),
 });
 
 /// How the model calls tools. `guided` holds each reply to a JSON schema, and `auto` chooses it for small models.
