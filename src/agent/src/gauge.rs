@@ -15,6 +15,8 @@ pub(crate) struct Gauge {
     correction: isize,
     /// Compactions in a row that left the prompt over the threshold.
     pub stalls: usize,
+    /// The largest prompt that the server has taken.
+    pub accepted_bytes: usize,
 }
 
 impl Gauge {

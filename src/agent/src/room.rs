@@ -10,7 +10,7 @@ use crate::provider::{Failure, Kind, Overflow, Request};
 /// After this many compactions that gain nothing, the threshold is no longer a reason for one.
 const MAX_STALLS: usize = 2;
 /// Taken for the least that a window can be, when a server refuses a prompt and gives no number.
-const SMALLEST_GUESS: usize = 4096;
+pub(super) const SMALLEST_GUESS: usize = 4096;
 
 impl Agent {
     pub(super) async fn make_room(&mut self) {
@@ -68,7 +68,20 @@ impl Agent {
     }
 
     async fn shrink(&mut self, budget: usize, focus: &str) -> bool {
-        let (bytes_before, tokens_before) = (history::bytes(&self.history), self.prompt_tokens());
+        let shorter = self.shortened(budget, focus).await;
+        shorter.map(|history| self.adopt_shorter(history)).is_some()
+    }
+
+    pub(super) fn adopt_shorter(&mut self, history: Vec<Message>) {
+        let tokens_before = self.prompt_tokens();
+        self.setup.output.compacted(&history);
+        self.history = history;
+        let tokens_after = self.prompt_tokens();
+        self.setup.output.emit(Event::Compacted { tokens_before, tokens_after });
+    }
+
+    /// `None` if nothing can be gained.
+    pub(super) async fn shortened(&mut self, budget: usize, focus: &str) -> Option<Vec<Message>> {
         let recap: Vec<_> =
             self.setup.hooks.iter().filter_map(|hook| hook.restate()).map(Message::note).collect();
         let budget = budget.saturating_sub(history::bytes(&recap)).max(budget / 2);
@@ -86,15 +99,7 @@ impl Agent {
             }
         };
         shorter.extend(recap);
-        if history::bytes(&shorter) >= bytes_before {
-            return false;
-        }
-        self.setup.output.compacted(&shorter);
-        self.history = shorter;
-        self.setup
-            .output
-            .emit(Event::Compacted { tokens_before, tokens_after: self.prompt_tokens() });
-        true
+        (history::bytes(&shorter) < history::bytes(&self.history)).then_some(shorter)
     }
 
     async fn summarise(&mut self, dropped: &[Message], room: usize, focus: &str) -> Option<String> {
