@@ -1,6 +1,7 @@
 //! `stratum chat`: keys and events in, ops and rows out.
 
 mod chat;
+mod clipboard;
 mod dialog;
 mod editor;
 mod form;
@@ -44,6 +45,7 @@ const FRAME: Duration = Duration::from_millis(16);
 pub struct Launch {
     options: Options,
     history_file: PathBuf,
+    output_dir: PathBuf,
     redactor: Redactor,
     shown_cwd: String,
     health_period: Duration,
@@ -65,6 +67,8 @@ struct Driver<'a> {
     updates: UnboundedReceiver<Update>,
     screen: Screen,
     mode: RawMode,
+    /// For pasted images.
+    output_dir: PathBuf,
 }
 
 impl Launch {
@@ -72,6 +76,7 @@ impl Launch {
         Self {
             options,
             history_file: config.places.state.join("history.jsonl"),
+            output_dir: config.places.state.join("output"),
             redactor: config.redactor.clone(),
             shown_cwd: config.places.shown_cwd(),
             health_period: Duration::from_millis(
@@ -82,7 +87,7 @@ impl Launch {
 }
 
 pub async fn run(runtime: &Runtime, launch: Launch, signals: &mut Signals) -> Result<Ending> {
-    let Launch { options, history_file, redactor, shown_cwd, health_period } = launch;
+    let Launch { options, history_file, output_dir, redactor, shown_cwd, health_period } = launch;
     let handle = tokio::select! {
         handle = runtime.open(options.clone()) => handle?,
         () = signals.stop() => return Ok(Ending { session: String::new(), by_signal: true }),
@@ -103,6 +108,7 @@ pub async fn run(runtime: &Runtime, launch: Launch, signals: &mut Signals) -> Re
         updates,
         screen: Screen::new(),
         mode,
+        output_dir,
     };
     driver.begin(snapshot);
     let by_signal = driver.drive(health_period, signals).await;
@@ -195,6 +201,10 @@ impl Driver<'_> {
             Effect::Suspend => {
                 self.clear_live_area()?;
                 self.mode.suspend()?;
+            }
+            Effect::PasteImage => {
+                let file = clipboard::save_image(&self.output_dir).await?;
+                self.chat.mention(&file.to_string_lossy());
             }
             Effect::Quit => {}
         }

@@ -17,11 +17,12 @@ use std::sync::Arc;
 
 use rmcp::handler::server::router::tool::ToolRouter;
 use rmcp::handler::server::wrapper::Parameters;
-use rmcp::model::Tool;
+use rmcp::model::{CallToolResult, Tool};
 use rmcp::{tool, tool_router};
 use stratum_kit::host::Hosts;
 use stratum_kit::{
-    Builtin, Call, CommandTimes, Declaration, Locks, ReadStamps, Redactor, ToolResult, add_argument,
+    Builtin, Call, CommandTimes, Declaration, Locks, ReadStamps, Redactor, ToolError, ToolResult,
+    add_argument,
 };
 
 use crate::seen::Seen;
@@ -54,9 +55,13 @@ fn editing() -> Declaration {
 
 #[tool_router]
 impl Fs {
-    /// Read a text file as numbered lines.
+    /// Read a file as numbered lines, or an image.
     #[tool(annotations(read_only_hint = true), meta = Declaration::on("target").reading("path").briefly(4, "show a file").into_meta())]
-    async fn read_file(&self, Parameters(args): Parameters<read::Args>, call: Call) -> ToolResult {
+    async fn read_file(
+        &self,
+        Parameters(args): Parameters<read::Args>,
+        call: Call,
+    ) -> Result<CallToolResult, ToolError> {
         let host = self.hosts.one(args.target.as_deref())?;
         let redactor = self.redactor.clone();
         self.blocking(move |seen| read::read(&args, host, &call, seen, &redactor)).await
@@ -131,10 +136,10 @@ impl Fs {
         Ok(())
     }
 
-    async fn blocking(
+    async fn blocking<T: Send + 'static>(
         &self,
-        work: impl FnOnce(&Seen) -> anyhow::Result<String> + Send + 'static,
-    ) -> ToolResult {
+        work: impl FnOnce(&Seen) -> anyhow::Result<T> + Send + 'static,
+    ) -> Result<T, ToolError> {
         let seen = Arc::clone(&self.seen);
         Ok(tokio::task::spawn_blocking(move || work(&seen)).await??)
     }

@@ -1,12 +1,15 @@
-//! `read_file`: one page of a file of any size, in bounded memory.
+//! `read_file`: an image, or one page of a file of any size, in bounded memory.
 
 use std::fmt::Write;
 use std::io::{BufRead, BufReader, Cursor, Read};
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Context, Result, bail, ensure};
+use base64::prelude::*;
 use encoding_rs_io::DecodeReaderBytesBuilder;
+use rmcp::model::{CallToolResult, ContentBlock};
 use schemars::JsonSchema;
 use serde::Deserialize;
+use stratum_kit::picture::{self, Picture};
 use stratum_kit::{Call, Excerpt, Redactor, text};
 
 use crate::document::Document;
@@ -38,9 +41,39 @@ pub fn read(
     call: &Call,
     seen: &Seen,
     redactor: &Redactor,
-) -> Result<String> {
+) -> Result<CallToolResult> {
     let place = Place::find(host, &args.path, &call.caller)?;
     let content = Content::load(&place)?;
+    let block = match picture(&place, &content).with_context(|| args.path.clone())? {
+        Some(Picture { bytes, media_type, .. })
+            if call.caller.handles.get::<Excerpt>().is_none() =>
+        {
+            seen.remember(&call.caller, &place, content.stamp());
+            ContentBlock::image(BASE64_STANDARD.encode(bytes), media_type)
+        }
+        _ => ContentBlock::text(read_text(args, &place, content, call, seen, redactor)?),
+    };
+    Ok(CallToolResult::success(vec![block]))
+}
+
+/// `None` if the file is no image.
+fn picture(place: &Place, content: &Content) -> Result<Option<Picture>> {
+    let mut source: Box<dyn BufRead> = match content {
+        Content::Absent => return Ok(None),
+        Content::Bytes(bytes) => Box::new(&bytes[..]),
+        Content::TooLarge { .. } => Box::new(BufReader::new(place.open()?)),
+    };
+    picture::is_image(source.fill_buf()?).then(|| Picture::read(source)).transpose()
+}
+
+fn read_text(
+    args: &Args,
+    place: &Place,
+    content: Content,
+    call: &Call,
+    seen: &Seen,
+    redactor: &Redactor,
+) -> Result<String> {
     if let Some(wanted) = call.caller.handles.get::<Excerpt>() {
         let text = match (&content, wanted) {
             (Content::Bytes(bytes), _) => {
@@ -50,7 +83,7 @@ pub fn read(
             _ => bail!("{} does not exist or is too large. Use exec.", args.path),
         };
         ensure!(!text.contains('\0'), "{} is a binary file. Inspect it with exec.", args.path);
-        seen.remember(&call.caller, &place, content.stamp());
+        seen.remember(&call.caller, place, content.stamp());
         return match wanted {
             Excerpt::ToShow(words) => Ok(excerpt::to_show(&args.path, &text, words)),
             Excerpt::ToRewrite(words) => excerpt::to_rewrite(&text, words),
@@ -65,7 +98,7 @@ pub fn read(
     };
     let decoded = DecodeReaderBytesBuilder::new().strip_bom(true).utf8_passthru(true).build(bytes);
     let page = page(BufReader::with_capacity(64 << 10, decoded), &content, args, call)?;
-    seen.remember(&call.caller, &place, content.stamp());
+    seen.remember(&call.caller, place, content.stamp());
     Ok(page)
 }
 

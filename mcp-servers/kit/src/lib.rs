@@ -10,6 +10,7 @@ pub mod host;
 mod locks;
 pub mod lookalike;
 pub mod net;
+pub mod picture;
 mod process;
 mod process_table;
 mod read_stamps;

@@ -1,5 +1,6 @@
 //! The session store, and the `sessions` server that lets a model or a host look into it.
 
+mod album;
 mod export;
 mod legacy;
 mod recent;

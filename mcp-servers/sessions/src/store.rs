@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail};
 use stratum_kit::Redactor;
 
+use crate::album::Album;
 use crate::legacy;
 use crate::recent::Recent;
 use crate::record::{Header, VERSION};
@@ -44,8 +45,14 @@ impl Store {
         self.write_out(replay, save)
     }
 
-    /// A TypeScript session goes on in a file of ours beside it.
     pub fn resume(&self, id: &str, save: bool) -> Result<(Session, Writer)> {
+        let (mut session, writer) = self.reopen(id, save)?;
+        self.album(id).fill(&mut session.history);
+        Ok((session, writer))
+    }
+
+    /// A TypeScript session goes on in a file of ours beside it.
+    fn reopen(&self, id: &str, save: bool) -> Result<(Session, Writer)> {
         if !save {
             return self.write_out(Replay::of_file(&self.path(id), Extent::Whole)?, false);
         }
@@ -68,6 +75,7 @@ impl Store {
         let Header { project, provider, model, .. } = replay.summary.header;
         replay.summary.header =
             Header { forked_from: Some(id.into()), ..Header::new(project, provider, model) };
+        self.album(id).copy_to(&self.album(&replay.summary.header.id))?;
         let (copy, mut writer) = self.write_out(replay, true)?;
         writer.flush()?.as_ref().map_or(Ok(()), File::sync_data)?;
         Ok((copy.summary.header.id, copy.warnings))
@@ -137,6 +145,7 @@ impl Store {
             writer::lock(file.file(), path)?;
             fs_err::remove_file(path)?;
         }
+        self.album(id).delete()?;
         // The indexes hold its words.
         match fs_err::remove_dir_all(self.indexes()) {
             Err(error) if error.kind() != ErrorKind::NotFound => {
@@ -159,6 +168,10 @@ impl Store {
 
     fn file(&self, id: &str, extension: &str) -> PathBuf {
         self.dir.join(format!("{id}.{extension}"))
+    }
+
+    fn album(&self, id: &str) -> Album {
+        Album::beside(&self.file(id, EXTENSION))
     }
 
     fn writer(&self, id: &str, save: bool) -> Writer {

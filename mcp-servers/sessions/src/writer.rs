@@ -9,6 +9,7 @@ use serde_json::Value;
 use stratum_kit::{Redactor, files};
 
 use crate::Session;
+use crate::album::Album;
 use crate::recent::Recent;
 use crate::record::{Header, Line, Record, VERSION};
 use crate::replay::{Extent, Replay};
@@ -20,6 +21,7 @@ const FIXED_FIELDS: [&str; 8] =
 pub struct Writer {
     id: String,
     path: PathBuf,
+    album: Album,
     recent: Recent,
     redactor: Redactor,
     /// `None` until there is something to save.
@@ -33,6 +35,7 @@ pub struct Writer {
 /// The session as it was at one moment, to be read on another thread.
 pub struct Reader {
     path: PathBuf,
+    album: Album,
     saved_bytes: u64,
     unsaved: Vec<u8>,
 }
@@ -44,7 +47,9 @@ impl Reader {
             bytes => Box::new(fs_err::File::open(&self.path)?.take(bytes)),
         };
         let bytes = BufReader::new(saved.chain(&self.unsaved[..]));
-        Replay::parse(bytes, &self.path, Extent::Whole).map(Session::from)
+        let mut session = Session::from(Replay::parse(bytes, &self.path, Extent::Whole)?);
+        self.album.fill(&mut session.history);
+        Ok(session)
     }
 }
 
@@ -56,7 +61,17 @@ impl Writer {
         redactor: Redactor,
         is_saved: bool,
     ) -> Self {
-        Self { id: id.into(), path, recent, redactor, file: None, unsaved: Vec::new(), is_saved }
+        let album = Album::beside(&path);
+        Self {
+            id: id.into(),
+            path,
+            album,
+            recent,
+            redactor,
+            file: None,
+            unsaved: Vec::new(),
+            is_saved,
+        }
     }
 
     /// Takes the lock. Returns whether the file is empty.
@@ -84,6 +99,9 @@ impl Writer {
 
     /// Once it returns, the record is safe from a crash.
     pub fn append(&mut self, record: Record) -> io::Result<()> {
+        if let Record::Message { message } | Record::SubagentMessage { message, .. } = &record {
+            self.album.add(message);
+        }
         self.queue(&Line { record, at: Timestamp::now() })?;
         self.save()
     }
@@ -100,7 +118,12 @@ impl Writer {
     pub fn reader(&self) -> io::Result<Reader> {
         let saved_bytes =
             self.file.as_ref().map(File::metadata).transpose()?.map_or(0, |file| file.len());
-        Ok(Reader { path: self.path.clone(), saved_bytes, unsaved: self.unsaved.clone() })
+        Ok(Reader {
+            path: self.path.clone(),
+            album: self.album.clone(),
+            saved_bytes,
+            unsaved: self.unsaved.clone(),
+        })
     }
 
     fn queue(&mut self, line: &Line) -> io::Result<()> {
@@ -121,6 +144,8 @@ impl Writer {
             self.open()?;
         }
         let Some(file) = &mut self.file else { return Ok(()) };
+        // First, so that no record names an image that is not there.
+        self.album.save()?;
         let whole = file.metadata()?.len();
         if let Err(error) = file.write_all(&self.unsaved) {
             file.set_len(whole)?;

@@ -129,8 +129,9 @@ fn requests(history: &[Message], cut: usize, latest: Option<usize>, budget: usiz
 }
 
 fn drop_output(message: &mut Message) {
+    let has_image = message.images().next().is_some();
     match message {
-        Message::Tool { content, .. } if content.text().len() > MIN_RESULT_BYTES => {
+        Message::Tool { content, .. } if has_image || content.text().len() > MIN_RESULT_BYTES => {
             *content = DROPPED.into()
         }
         Message::Assistant { reasoning: Some(reasoning), .. } => {
@@ -150,7 +151,7 @@ fn squeeze(step: &[Message], budget: usize) -> Option<Vec<Message>> {
     let mut step = step.to_vec();
     for message in &mut step {
         if let Message::Tool { content, .. } = message {
-            *content = shorten(&content.text(), share).into();
+            content.set_text(shorten(&content.text(), share));
         }
     }
     (share >= MIN_RESULT_BYTES).then_some(step)

@@ -2,13 +2,16 @@
 
 use std::collections::HashSet;
 
-use stratum_protocol::message::{Message, ToolCall};
+use stratum_protocol::message::{Image, Message, ToolCall, kept_images};
 
-use super::prompt;
+use super::{gauge, prompt};
 use crate::provider;
 
 /// What a role and a template's markers add to a message, and to a call.
 const FRAMING_BYTES: usize = 30;
+/// Models differ, and the server's count corrects both.
+const PIXELS_PER_TOKEN: usize = 750;
+const MIN_IMAGE_TOKENS: usize = 256;
 
 /// About how much of a prompt `messages` take.
 pub fn bytes(messages: &[Message]) -> usize {
@@ -25,7 +28,9 @@ pub fn bytes(messages: &[Message]) -> usize {
         };
         FRAMING_BYTES + message.content().len() + calls.sum::<usize>() + echoed
     };
-    messages.iter().map(of).sum()
+    let tokens_of = |image: &Image| image.width as usize * image.height as usize / PIXELS_PER_TOKEN;
+    let images = kept_images(messages).map(|image| tokens_of(image).max(MIN_IMAGE_TOKENS));
+    messages.iter().map(of).sum::<usize>() + gauge::bytes(images.sum())
 }
 
 /// Mends what a crash, a damaged record or another program left. A valid history comes back as it is.

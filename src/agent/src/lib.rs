@@ -8,6 +8,7 @@ pub mod gauge;
 mod guided;
 mod history;
 mod hook;
+mod images;
 mod misfire;
 mod progress;
 pub mod prompt;
@@ -25,7 +26,7 @@ use std::sync::{Arc, Mutex};
 
 use stratum_hub::bus::Authority;
 use stratum_kit::lock;
-use stratum_protocol::message::Message;
+use stratum_protocol::message::{Image, Message};
 use stratum_protocol::{Event, Fill, Spent, Status};
 
 use clock::Clock;
@@ -48,6 +49,8 @@ pub struct Agent {
     pub spent: Arc<Mutex<Spent>>,
     /// Warnings that are not to be repeated.
     warned: Vec<String>,
+    /// They go with the user's next message.
+    attached: Vec<Image>,
 }
 
 impl Agent {
@@ -60,6 +63,7 @@ impl Agent {
             clock: Clock::default(),
             spent: Arc::default(),
             warned: Vec::new(),
+            attached: Vec::new(),
         }
     }
 

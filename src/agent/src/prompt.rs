@@ -61,6 +61,12 @@ pub const WHICH_INTENT: &str = "Reply with one word. \"change\" if this request 
 pub const ONLY_TALK: &str = "The next message needs no change. Use answer to reply to it, unless you must look something up first.";
 pub const DRAFTER: &str = "You edit files.";
 pub const REPEATING: &str = "[You have made this same call before, with the same result. Do something different, or answer.]";
+pub const CANNOT_SEE: &str =
+    "[image, not shown: you cannot see images. Say so, and do not guess what it shows.]";
+pub const REFUSED_IMAGE: &str = "[image, not shown: the server refused it]";
+pub const OLD_IMAGE: &str = "[image, no longer shown]";
+pub const TOOL_IMAGES: &str = "[The images of the results above]";
+pub const READY_FOR_IMAGES: &str = "I will look at the images.";
 pub const NOT_RUN: &str = "Not run: the turn was interrupted.";
 pub const MAYBE_RUN: &str = "Interrupted, and may have partly run.";
 

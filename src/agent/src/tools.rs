@@ -7,7 +7,7 @@ use rmcp::model::CallToolResult;
 use serde_json::Value;
 use stratum_kit::{Caller, Guided};
 use stratum_protocol::Event;
-use stratum_protocol::message::{Message, ToolCall};
+use stratum_protocol::message::{Content, Image, Message, ToolCall};
 use tokio_util::sync::CancellationToken;
 
 use super::progress::CallAudience;
@@ -23,6 +23,13 @@ const SHORTEST_WAIT: Duration = Duration::from_millis(50);
 const OUTPUT_LIMITS: (usize, usize) = (1000, 64 << 10);
 /// A small model loses the task in a longer result, and takes minutes to read one on a CPU.
 const SMALL_MODEL_OUTPUT: usize = 2000;
+
+struct Ran<'a> {
+    call: &'a ToolCall,
+    output: String,
+    images: Vec<Image>,
+    failed: bool,
+}
 
 impl Agent {
     /// Gives each call exactly one result. Returns how often the model has now repeated itself.
@@ -59,8 +66,10 @@ impl Agent {
                 runs.push(self.run_call(&proposal.call, permit, &caller, cancel).boxed());
             }
             let mut finished = stream::iter(runs).buffered(MAX_PARALLEL_CALLS);
-            while let Some((call, mut output, failed)) = finished.next().await {
-                step.push((&call.name, &call.arguments, without_spill_names(&output, &caller)));
+            while let Some(Ran { call, mut output, images, failed }) = finished.next().await {
+                let mut seen = without_spill_names(&output, &caller);
+                seen.extend(images.iter().map(|image| image.file.as_str()));
+                step.push((&call.name, &call.arguments, seen));
                 if step.len() == proposals.len() {
                     repeats = repetition.observe(&step);
                     if repeats > 0 && started.elapsed() >= SHORTEST_WAIT && waits() {
@@ -70,7 +79,7 @@ impl Agent {
                         output = format!("{output}\n{}", prompt::REPEATING);
                     }
                 }
-                let result = Message::result(call, output, failed);
+                let result = Message::result(call, Content::new(output, images), failed);
                 self.setup.output.said(&result);
                 results.push(result);
             }
@@ -92,7 +101,9 @@ impl Agent {
             let caller = self.caller_of(calls.len());
             let permit =
                 self.vet(&proposal, &caller, &self.setup.authority.of_user(), cancel).await;
-            let (_, output, _) = self.run_call(&proposal.call, permit, &caller, cancel).await;
+            let Ran { output, images, .. } =
+                self.run_call(&proposal.call, permit, &caller, cancel).await;
+            self.attached.extend(images);
             self.say(Message::Note { content: format!("[From the user: {typed}]\n{output}") });
         }
     }
@@ -142,17 +153,16 @@ impl Agent {
             .map_err(|refusal| refusal.to_string())
     }
 
-    /// Returns the output, and whether the call failed.
     async fn run_call<'a>(
         &self,
         call: &'a ToolCall,
         permit: Result<Permit, String>,
         caller: &Caller,
         cancel: &CancellationToken,
-    ) -> (&'a ToolCall, String, bool) {
+    ) -> Ran<'a> {
         let id = &call.id;
         let started = Instant::now();
-        let result = match permit {
+        let mut result = match permit {
             Ok(_) if cancel.is_cancelled() => outcome::error(prompt::NOT_RUN),
             Ok(permit) => {
                 self.setup.output.emit(Event::ToolStart { id: id.clone() });
@@ -161,7 +171,10 @@ impl Agent {
             Err(refusal) => outcome::error(refusal),
         };
         let failed = outcome::failed(&result);
-        let output = fit(outcome::text(&result), caller).await;
+        let (images, mut lines) = self.take_images(&mut result).await;
+        let text = fit(outcome::text(&result), caller).await;
+        lines.splice(..0, (!text.is_empty()).then_some(text));
+        let output = lines.join("\n");
         let duration_ms = started.elapsed().as_millis() as u64;
         self.setup.output.emit(Event::ToolResult {
             id: id.clone(),
@@ -170,7 +183,7 @@ impl Agent {
             output: output.clone(),
             duration_ms,
         });
-        (call, output, failed)
+        Ran { call, output, images, failed }
     }
 
     async fn call_with_hooks(

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use stratum_protocol::message::Message;
+use stratum_protocol::message::{Content, KEPT_IMAGES, Message};
 use stratum_protocol::{Changes, Event, Outcome, Stop};
 use tokio_util::sync::CancellationToken;
 
@@ -32,7 +32,14 @@ impl Agent {
         for hook in self.hooks() {
             hook.before_request(self);
         }
-        self.say(Message::user(request));
+        let images = std::mem::take(&mut self.attached);
+        if images.len() > KEPT_IMAGES {
+            let count = images.len();
+            self.setup.output.notice(format!(
+                "of these {count} images, the model gets only the last {KEPT_IMAGES}."
+            ));
+        }
+        self.say(Message::user(Content::new(request.into(), images)));
         for hook in self.hooks() {
             hook.after_request(self, request).await;
         }

@@ -1,9 +1,11 @@
-//! The task of a run: its words, and what was piped in.
+//! The task of a run: its words, what was piped in, and the files that its flags name.
 
 use std::io::IsTerminal;
+use std::path::Path;
 use std::time::Duration;
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
+use stratum_kit::picture::Picture;
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, BufReader};
 
 use crate::term;
@@ -51,4 +53,12 @@ impl Task {
         };
         Ok((!task.words.trim().is_empty() || !task.piped.is_empty()).then_some(task))
     }
+}
+
+/// Its absolute path. A script must not get an answer about an image that the model never saw.
+pub fn checked_image(path: &Path) -> Result<String> {
+    let real = fs_err::canonicalize(path)?;
+    ensure!(real.is_file(), "{} is not a regular file.", path.display());
+    Picture::read(fs_err::File::open(&real)?).with_context(|| path.display().to_string())?;
+    Ok(real.to_string_lossy().into())
 }

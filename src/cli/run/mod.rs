@@ -5,6 +5,8 @@ mod input;
 mod json;
 mod report;
 
+use std::path::PathBuf;
+
 use anyhow::{Context, Result};
 use clap::ValueEnum;
 use futures::FutureExt;
@@ -40,6 +42,9 @@ pub struct Args {
     /// Work as this profile; `stratum agents list` shows them
     #[arg(long, value_name = "PROFILE")]
     agent: Option<String>,
+    /// Show the model this image. It can be given several times
+    #[arg(long, value_name = "FILE")]
+    image: Vec<PathBuf>,
     #[command(flatten)]
     model: options::Model,
     #[command(flatten)]
@@ -137,6 +142,7 @@ async fn begin(
     args: &Args,
     report: &mut Report,
 ) -> Result<Option<(Handle, UnboundedReceiver<Update>)>> {
+    let files = args.image.iter().map(|path| input::checked_image(path)).collect::<Result<_>>()?;
     let task = input::Task::read(&args.task).await?;
     if task.is_none() && options.opening == Opening::New {
         return Ok(None);
@@ -151,6 +157,7 @@ async fn begin(
     handle.send(Op::Submit(Input::Task {
         words,
         piped,
+        files,
         starts_plan: args.plan,
         resumes_plan: args.yes,
     }));

@@ -1,6 +1,7 @@
 //! A conversation, in the form that the loop keeps and session files store.
 
 use std::borrow::Cow;
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -47,16 +48,29 @@ pub enum Message {
 pub struct Content(pub Vec<Part>);
 
 #[derive(Clone, Debug, Deserialize, PartialEq, Serialize)]
-#[serde(tag = "type", rename_all = "lowercase", rename_all_fields = "camelCase")]
+#[serde(tag = "type", rename_all = "lowercase")]
 pub enum Part {
-    Text {
-        text: String,
-    },
-    /// `data` is in base64.
-    Image {
-        media_type: String,
-        data: String,
-    },
+    Text { text: String },
+    Image(Image),
+}
+
+/// Of the images in a conversation, the model gets this many of the latest.
+pub const KEPT_IMAGES: usize = 4;
+
+#[derive(Clone, Debug, Deserialize, PartialEq, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Image {
+    /// Its name beside the session's log, made from its content.
+    pub file: String,
+    pub media_type: String,
+    pub width: u32,
+    pub height: u32,
+    /// A server refused it, so it is not sent again.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub refused: bool,
+    /// `None` until it is read from that file.
+    #[serde(skip)]
+    pub bytes: Option<Arc<[u8]>>,
 }
 
 #[derive(Deserialize)]
@@ -94,22 +108,30 @@ pub struct Reasoning {
 }
 
 impl Content {
-    /// An image is named, and left out.
+    pub fn new(text: String, images: Vec<Image>) -> Self {
+        Self([Part::Text { text }].into_iter().chain(images.into_iter().map(Part::Image)).collect())
+    }
+
+    /// Without its images.
     pub fn text(&self) -> Cow<'_, str> {
-        match &self.0[..] {
-            [only] => only.text(),
-            parts => parts.iter().map(Part::text).collect::<Vec<_>>().join("\n").into(),
-        }
+        let texts = self.0.iter().filter_map(|part| match part {
+            Part::Text { text } => Some(Cow::from(text)),
+            Part::Image(_) => None,
+        });
+        texts.reduce(|all, text| format!("{all}\n{text}").into()).unwrap_or_default()
+    }
+
+    /// Its images stay.
+    pub fn set_text(&mut self, text: String) {
+        self.0.retain(|part| matches!(part, Part::Image(_)));
+        self.0.insert(0, Part::Text { text });
     }
 }
 
-impl Part {
-    fn text(&self) -> Cow<'_, str> {
-        match self {
-            Self::Text { text } => text.into(),
-            Self::Image { media_type, .. } => format!("[{media_type} image, not shown]").into(),
-        }
-    }
+/// The images that a model which sees is sent, newest first.
+pub fn kept_images(messages: &[Message]) -> impl Iterator<Item = &Image> {
+    let all = messages.iter().flat_map(Message::images);
+    all.rev().filter(|image| !image.refused && image.bytes.is_some()).take(KEPT_IMAGES)
 }
 
 impl From<String> for Content {
@@ -155,6 +177,28 @@ impl Message {
             Self::Assistant { calls, .. } => calls,
             _ => &[],
         }
+    }
+
+    pub fn images(&self) -> impl DoubleEndedIterator<Item = &Image> {
+        let parts = match self {
+            Self::User { content } | Self::Tool { content, .. } => &content.0[..],
+            _ => &[],
+        };
+        parts.iter().filter_map(|part| match part {
+            Part::Image(image) => Some(image),
+            Part::Text { .. } => None,
+        })
+    }
+
+    pub fn images_mut(&mut self) -> impl DoubleEndedIterator<Item = &mut Image> {
+        let parts = match self {
+            Self::User { content } | Self::Tool { content, .. } => &mut content.0[..],
+            _ => &mut [],
+        };
+        parts.iter_mut().filter_map(|part| match part {
+            Part::Image(image) => Some(image),
+            Part::Text { .. } => None,
+        })
     }
 
     /// The text that the model reads.

@@ -31,6 +31,8 @@ pub enum Input {
         words: String,
         /// Attached text. It is never taken for a command.
         piped: String,
+        /// Paths to attach, besides those that `words` mention with `@`.
+        files: Vec<String>,
         /// Make a plan first.
         starts_plan: bool,
         /// Go on with the open plan. Otherwise the words are a comment on it.

@@ -4,7 +4,7 @@ use stratum_protocol::CommandInfo;
 
 use super::Chat;
 
-const KEYS: [(&str, &str); 10] = [
+const KEYS: [(&str, &str); 11] = [
     ("Enter", "Send. During a turn, it steers"),
     ("Ctrl-J, Alt-Enter", "New line, as is \\ then Enter"),
     ("Esc, Ctrl-C", "Stop the turn"),
@@ -12,6 +12,7 @@ const KEYS: [(&str, &str); 10] = [
     ("Ctrl-O", "Show folded output; again for earlier"),
     ("Up, Down, Ctrl-R", "Earlier messages"),
     ("@path", "Attach a file"),
+    ("Ctrl-V", "Attach the clipboard's image"),
     ("!command", "Run it, and show the model"),
     ("Ctrl-Z", "Suspend"),
     ("Ctrl-D", "Leave"),

@@ -7,6 +7,7 @@ use stratum_protocol::{Answer, Choice, Menu, Op, Reply, Review};
 
 use super::{Activity, Armed, Chat, Effect};
 use crate::tui::dialog::{Decision, Dialog, Purpose};
+use crate::tui::mentions;
 
 /// Each key lays the whole draft out again.
 const MAX_PASTE_BYTES: usize = 1 << 20;
@@ -28,6 +29,12 @@ impl Chat {
         }
         self.last_key = Instant::now();
         self.follow_draft();
+    }
+
+    pub fn mention(&mut self, path: &str) {
+        let is_in_word = self.draft.before_caret().ends_with(|char: char| !char.is_whitespace());
+        let gap = if is_in_word { " " } else { "" };
+        self.draft.insert(&format!("{gap}@{}", mentions::written(path)));
     }
 
     fn key(&mut self, key: KeyEvent) {
@@ -55,6 +62,7 @@ impl Chat {
                     self.history.entries().iter().rev().map(|entry| Choice::new(entry, ""));
                 self.dialog = Some(Dialog::pick(Purpose::History, Menu::new("History", entries)));
             }
+            KeyCode::Char('v') if ctrl => self.effects.push(Effect::PasteImage),
             KeyCode::Tab => drop(self.complete()),
             KeyCode::Enter if !key.modifiers.is_empty() => self.draft.insert("\n"),
             KeyCode::Enter if self.draft.before_caret().ends_with('\\') => {

@@ -37,6 +37,7 @@ const SLOW_MODEL: Duration = Duration::from_secs(10);
 pub enum Effect {
     Send(Op),
     Switch { opening: Opening, model: ModelChoice, is_copy: bool },
+    PasteImage,
     Suspend,
     Quit,
 }

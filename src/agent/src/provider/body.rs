@@ -7,12 +7,14 @@ use serde::Serialize;
 use serde_json::value::RawValue;
 use serde_json::{Map, Value, json};
 use stratum_protocol::Effort;
-use stratum_protocol::message::{Message, Reasoning, ToolCall};
+use stratum_protocol::message::{Image, Message, Reasoning, ToolCall, kept_images};
 
+use super::content::WireContent;
 use super::quirks::{Quirk, Quirks};
 use super::served::Server;
 use super::tuning::Tuning;
 use super::{Request, guided};
+use crate::prompt;
 
 /// What Google documents for a call that has none.
 const STAND_IN_SIGNATURE: &str = "skip_thought_signature_validator";
@@ -25,6 +27,8 @@ pub struct Dialect {
     pub quirks: Quirks,
     pub max_tokens: Option<usize>,
     pub server: Server,
+    /// The request has images, and the model is sent them.
+    pub sees: bool,
     pub tuning: Tuning,
     /// Tools whose schema this provider refused.
     pub set_aside: Vec<String>,
@@ -44,7 +48,7 @@ struct Body<'a> {
 #[derive(Default, Serialize)]
 struct WireMessage<'a> {
     role: &'a str,
-    content: Option<Cow<'a, str>>,
+    content: Option<WireContent<'a>>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     tool_calls: Vec<WireCall<'a>>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -121,43 +125,81 @@ impl Dialect {
     }
 
     fn messages<'a>(&self, request: &Request<'a>) -> Vec<WireMessage<'a>> {
-        let plain =
-            |role, content| WireMessage { role, content: Some(content), ..WireMessage::default() };
         let first_role = if self.quirks.has(Quirk::NoSystemRole) { "user" } else { "system" };
         let mut messages = vec![plain(first_role, request.system.into())];
-        for message in request.history {
-            let next = match message {
-                _ if request.form.is_some() => {
-                    let (role, content) = guided::plain(message);
-                    plain(role, content.into())
+        let kept: Vec<_> = kept_images(request.history).filter(|_| self.sees).collect();
+        // Few servers take an image in a result, so those of one step follow it in a message of their own.
+        let mut waiting = Vec::new();
+        for (index, message) in request.history.iter().enumerate() {
+            let mut next = self.message(message, request);
+            if let Some(content) = &mut next.content {
+                self.add_images(message, &kept, content);
+                if next.role == "tool" {
+                    waiting.append(&mut content.images);
                 }
-                Message::Assistant { content, calls, reasoning } => {
-                    self.assistant(content, calls, reasoning.as_ref())
-                }
-                Message::Tool { id, content, .. } => {
-                    let content = content.text();
-                    let content =
-                        if content.trim().is_empty() { "[no output]".into() } else { content };
-                    WireMessage { tool_call_id: Some(self.id(id)), ..plain("tool", content) }
-                }
-                _ => plain("user", message.content()),
-            };
-            match messages.last_mut() {
-                Some(last) if self.joins(last.role, next.role) => {
-                    let text = last.content.get_or_insert_default().to_mut();
-                    text.extend(["\n\n", &next.content.unwrap_or_default()]);
-                }
-                _ => messages.push(next),
+            }
+            self.push(&mut messages, next);
+            let ends_step = !matches!(request.history.get(index + 1), Some(Message::Tool { .. }));
+            if ends_step && !waiting.is_empty() {
+                let images = std::mem::take(&mut waiting);
+                let content = Some(WireContent { text: prompt::TOOL_IMAGES.into(), images });
+                self.push(
+                    &mut messages,
+                    WireMessage { role: "user", content, ..Default::default() },
+                );
             }
         }
         messages
     }
 
+    fn message<'a>(&self, message: &'a Message, request: &Request) -> WireMessage<'a> {
+        match message {
+            _ if request.form.is_some() => {
+                let (role, content) = guided::plain(message);
+                plain(role, content.into())
+            }
+            Message::Assistant { content, calls, reasoning } => {
+                self.assistant(content, calls, reasoning.as_ref())
+            }
+            Message::Tool { id, content, .. } => {
+                let content = content.text();
+                let content =
+                    if content.trim().is_empty() { "[no output]".into() } else { content };
+                WireMessage { tool_call_id: Some(self.id(id)), ..plain("tool", content) }
+            }
+            _ => plain("user", message.content()),
+        }
+    }
+
+    fn add_images<'a>(&self, message: &'a Message, kept: &[&Image], content: &mut WireContent<'a>) {
+        for image in message.images() {
+            let note = match image {
+                _ if kept.iter().any(|kept| std::ptr::eq(*kept, image)) => {
+                    content.images.push(image);
+                    continue;
+                }
+                Image { refused: true, .. } => prompt::REFUSED_IMAGE,
+                Image { bytes: Some(_), .. } if !self.sees => prompt::CANNOT_SEE,
+                _ => prompt::OLD_IMAGE,
+            };
+            content.text.to_mut().extend(["\n", note]);
+        }
+    }
+
     /// Strict templates want the assistant to speak before each user message. A reply made up for that
-    /// would be copied by small models, so the two messages become one.
-    fn joins(&self, last: &str, next: &str) -> bool {
-        next == "user"
-            && (last == "user" || last == "tool" && self.quirks.has(Quirk::NoUserAfterTool))
+    /// would be copied by small models, so the two messages become one. Only an image needs such a reply.
+    fn push<'a>(&self, messages: &mut Vec<WireMessage<'a>>, next: WireMessage<'a>) {
+        let is_strict = self.quirks.has(Quirk::NoUserAfterTool);
+        let has_images = next.content.as_ref().is_some_and(|content| !content.images.is_empty());
+        match messages.last_mut().filter(|_| next.role == "user") {
+            Some(last) if last.role == "tool" && is_strict && has_images => {
+                messages.extend([plain("assistant", prompt::READY_FOR_IMAGES.into()), next])
+            }
+            Some(last) if last.role == "user" || last.role == "tool" && is_strict => {
+                last.content.get_or_insert_default().append(next.content.unwrap_or_default())
+            }
+            _ => messages.push(next),
+        }
     }
 
     fn assistant<'a>(
@@ -196,7 +238,7 @@ impl Dialect {
         WireMessage {
             role: "assistant",
             content: (!content.is_empty() || !self.quirks.has(Quirk::NullContent))
-                .then_some(content.into()),
+                .then(|| Cow::from(content).into()),
             tool_calls: calls.iter().map(call).collect(),
             tool_call_id: None,
             reasoning: echo.into_iter().collect(),
@@ -212,4 +254,8 @@ impl Dialect {
         }
         format!("c{:08x}", crc32fast::hash(id.as_bytes())).into()
     }
+}
+
+fn plain<'a>(role: &'a str, text: Cow<'a, str>) -> WireMessage<'a> {
+    WireMessage { role, content: Some(text.into()), ..WireMessage::default() }
 }

@@ -7,6 +7,7 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use stratum_kit::lock;
 use stratum_protocol::Effort;
+use stratum_protocol::message::kept_images;
 use tokio::task::JoinHandle;
 
 use super::body::Dialect;
@@ -19,7 +20,8 @@ use super::tuning::{self, Tuning};
 use super::window::{self, Window};
 use super::wire::Assembly;
 use super::{Progress, Reply, Request, Usage};
-use stratum_hub::config::settings::{Provider, ToolMode};
+use stratum_hub::config::Key;
+use stratum_hub::config::settings::{Provider, ToolMode, Vision};
 
 /// How long the first reply waits for the server to tell its window. A later one takes up the rest.
 const PROBE_WAIT: Duration = Duration::from_millis(500);
@@ -51,6 +53,7 @@ struct Learnt {
     probed: bool,
     served: Option<Served>,
     warned_of_cut: bool,
+    warned_of_blindness: bool,
     notices: Vec<String>,
 }
 
@@ -191,6 +194,28 @@ impl Endpoint {
         *lock(&self.learnt).served.insert(served)
     }
 
+    /// Whether the model takes images, by the config or else by the server. If neither says, it does not.
+    pub async fn sees(&self) -> bool {
+        let Some(model) = self.model() else { return false };
+        if let Some(vision) = self.settings.models.get(&model).and_then(|own| own.vision.as_ref()) {
+            return *vision != Vision::Flag(false);
+        }
+        let mut served = self.served(&model).await;
+        if served.sees.is_none() && served.server == Server::Ollama {
+            served.sees = served::ollama_sees(&self.client, &model).await;
+            lock(&self.learnt).served = Some(served);
+        }
+        served.sees == Some(true)
+    }
+
+    pub fn explain_blindness(&self) -> String {
+        let model = self.model().unwrap_or_default();
+        let key = Key::provider(&self.alias).child("models").child(&model).child("vision");
+        format!(
+            "{model} is not known to see images, so it gets a note in their place. If it does see, set {key} to true."
+        )
+    }
+
     pub fn postpone_notice(&self, text: String) {
         lock(&self.learnt).notices.push(text);
     }
@@ -244,6 +269,9 @@ impl Endpoint {
                 Kind::BadRequest if request.form.is_none() && failure.refuses_tools() => {
                     self.change_quirks(|quirks| quirks.set(Quirk::NoToolCalls, true));
                     None
+                }
+                _ if dialect.sees && failure.refuses_images() => {
+                    break Err(Failure { kind: Kind::Image, ..failure });
                 }
                 Kind::BadRequest => adapt(&dialect, request, &failure.body, &mut tried),
                 Kind::Overflow(overflow) => {
@@ -301,6 +329,14 @@ impl Endpoint {
             Some(_) => self.served(&model).await.server,
             None => Server::Other,
         };
+        let has_images = kept_images(request.history).next().is_some();
+        let sees = has_images && self.sees().await;
+        if has_images
+            && !sees
+            && !std::mem::replace(&mut lock(&self.learnt).warned_of_blindness, true)
+        {
+            self.postpone_notice(self.explain_blindness());
+        }
         let mut quirks = self.change_quirks(|_| {});
         // At a server's usual temperature, a small model slips when it copies a file.
         let coldest = (self.guidance().is_some() && self.is_small()).then_some(0.0);
@@ -320,6 +356,7 @@ impl Endpoint {
                 .flatten()
                 .min(),
             server,
+            sees,
             tuning,
             set_aside: learnt.set_aside.clone(),
             quirks,

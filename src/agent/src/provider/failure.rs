@@ -66,6 +66,8 @@ pub enum Kind {
     Overflow(Overflow),
     /// The server objects to something in the request.
     BadRequest,
+    /// It objects to an image.
+    Image,
     Unauthorised,
     Rejected,
 }
@@ -95,6 +97,16 @@ impl Failure {
     /// The model's template has no tool calls.
     pub fn refuses_tools(&self) -> bool {
         self.body.contains("does not support tools")
+    }
+
+    /// For a request that had some.
+    pub fn refuses_images(&self) -> bool {
+        let is_about_them = ["image", "multimodal", "multi-modal", "support vision"]
+            .iter()
+            .any(|word| self.body.contains(word));
+        // A strict template's complaint quotes the message that it did not expect.
+        let is_about_roles = self.body.contains("role") && self.body.contains("after");
+        is_about_them && !is_about_roles && (self.is_unexplained || self.kind == Kind::Rejected)
     }
 
     /// An error inside a reply that began with 200.

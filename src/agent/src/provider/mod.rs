@@ -2,6 +2,7 @@
 
 mod body;
 mod client;
+mod content;
 mod discover;
 mod endpoint;
 mod failure;

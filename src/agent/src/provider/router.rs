@@ -195,8 +195,8 @@ impl Router {
                 }
                 Err(failure) => failure,
             };
-            if let Kind::Overflow(_) = failure.kind {
-                // The caller compacts for the window of the provider that is active.
+            if let Kind::Overflow(_) | Kind::Image = failure.kind {
+                // The caller takes out what the active provider refuses.
                 self.settle_on(endpoint);
                 return Err(failure);
             }

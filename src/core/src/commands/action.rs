@@ -75,6 +75,7 @@ pub enum Inquiry {
 pub struct Task {
     pub words: String,
     pub piped: String,
+    pub files: Vec<String>,
     pub starts_plan: bool,
     pub resumes_plan: bool,
 }

@@ -79,10 +79,11 @@ impl Session {
     fn take(self: &Arc<Self>, op: Option<Op>, running: &CancellationToken) {
         match op.unwrap_or(Op::Close) {
             Op::Submit(Input::Line { text }) => self.take_line(text),
-            Op::Submit(Input::Task { words, piped, starts_plan, resumes_plan }) => self.enqueue(
-                words.clone(),
-                Job::Task(commands::Task { words, piped, starts_plan, resumes_plan }),
-            ),
+            Op::Submit(Input::Task { words, piped, files, starts_plan, resumes_plan }) => self
+                .enqueue(
+                    words.clone(),
+                    Job::Task(commands::Task { words, piped, files, starts_plan, resumes_plan }),
+                ),
             Op::Answer { question, reply } => self.feed.answer(question, reply),
             Op::Query(query) => self.spawn(Inquiry::Query(query)),
             Op::Interrupt => self.interrupt(running),

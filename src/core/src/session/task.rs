@@ -1,16 +1,34 @@
-//! A script's input. Only the name of a command is special in it: `!`, `@` and any other `/word` are text.
+//! A script's input. Only the name of a command and `@path` are special in it: `!` and any other `/word` are text.
 
-use anyhow::{Result, anyhow};
+use anyhow::{Result, anyhow, ensure};
 use stratum_agent::{Agent, Output};
 use stratum_kit::Clip;
 
 use super::Session;
-use crate::commands::{Action, Job, Task, first_word, parse_command};
+use crate::commands::{Action, Job, Task, first_word, mentions, parse_command};
 
 impl Task {
     /// Returns what stands for it in the list of turns, and what to do.
     pub async fn resolve(
         self,
+        session: &Session,
+        agent: &Agent,
+        has_plan: bool,
+    ) -> Result<(String, Action)> {
+        let (typed, mut action) = self.action(session, agent, has_plan).await?;
+        let files = mentions::attach(self.files, &session.workspace().config.places.cwd);
+        match &mut action {
+            Action::InOrder(Job::Say { attachments, .. }) => drop(attachments.splice(..0, files)),
+            _ => ensure!(
+                files.is_empty(),
+                "an image goes with a task, and not with a command or an approval."
+            ),
+        }
+        Ok((typed, action))
+    }
+
+    async fn action(
+        &self,
         session: &Session,
         agent: &Agent,
         has_plan: bool,
@@ -28,6 +46,8 @@ impl Task {
                 return Ok((typed, action.map_err(|mistake| anyhow!(mistake.why))?));
             }
         }
+        let cwd = &workspace.config.places.cwd;
+        let attachments = mentions::attach(mentions::mentioned(&self.words, cwd), cwd);
         let job = match text {
             text if text.is_empty() => {
                 return Ok(("/plan".into(), Action::InOrder(Job::ResumePlan(None))));
@@ -35,7 +55,7 @@ impl Task {
             text if has_plan && self.resumes_plan && !self.starts_plan => {
                 Job::ResumePlan(Some(text))
             }
-            text => Job::Say { text, attachments: Vec::new(), starts_plan: self.starts_plan },
+            text => Job::Say { text, attachments, starts_plan: self.starts_plan },
         };
         Ok((typed, Action::InOrder(job)))
     }

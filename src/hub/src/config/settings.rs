@@ -106,10 +106,20 @@ section!(Model {
     temperature: Option<f64> = None,
     top_p: Option<f64> = None,
     reasoning_effort: Option<Effort> = None,
+    /// Whether it takes images. If it is not set, the server is asked.
+    vision: Option<Vision> = None,
     /// These two add to the provider's.
     headers: IndexMap<String, String> = IndexMap::new(),
     extra_body: Map<String, Value> = Map::new(),
 });
+
+#[derive(Clone, Debug, Deserialize, JsonSchema, PartialEq, Serialize)]
+#[serde(untagged, expecting = "expected true or false")]
+pub enum Vision {
+    Flag(bool),
+    /// How the TypeScript Stratum says `true`.
+    Object(Map<String, Value>),
+}
 
 /// How the model calls tools. `guided` holds each reply to a JSON schema, and `auto` chooses it for small models.
 #[derive(Clone, Copy, Debug, Deserialize, JsonSchema, PartialEq, Serialize)]
