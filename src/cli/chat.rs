@@ -62,6 +62,7 @@ pub async fn start(args: Args, loader: Loader) -> Result<Exit> {
         authority: args.consent.authority(),
         can_confirm: true,
         is_interactive: true,
+        terms: Default::default(),
     };
     let launch = Launch::new(&config, options);
     let runtime = Runtime::start(config, args.consent.agent_scope())?;

@@ -1,11 +1,15 @@
 //! `stratum config`.
 
-use anyhow::{Result, anyhow};
+use std::io::Read;
+
+use anyhow::{Result, anyhow, ensure};
 use serde_json::Value;
 
 use super::options::Listing;
 use crate::term;
 use stratum_hub::config::{self, Editor, Key, Places};
+
+const MAX_VALUE_BYTES: u64 = 64 << 10;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -20,8 +24,11 @@ pub enum Command {
     Set {
         key: String,
         /// Text, a number, true, false, or a JSON list or object
-        #[arg(allow_negative_numbers = true)]
-        value: String,
+        #[arg(allow_negative_numbers = true, required_unless_present = "stdin")]
+        value: Option<String>,
+        /// Read the value from stdin, which keeps a key out of the process list
+        #[arg(long, conflicts_with = "value")]
+        stdin: bool,
         /// Change the global file instead
         #[arg(long)]
         global: bool,
@@ -44,7 +51,8 @@ pub fn run(command: Command, loader: super::Loader) -> Result<()> {
         }
         Command::Schema => term::json(&schemars::schema_for!(config::settings::Settings)),
         Command::Example => term::out(include_str!("../../docs/stratumrc.example.jsonc")),
-        Command::Set { key, value, global } => {
+        Command::Set { key, value, global, stdin: _ } => {
+            let value = value.map_or_else(piped_value, Ok)?;
             let (places, key) = (Places::find()?, Key::from(key.as_str()));
             let file = if global { places.global_config() } else { places.project_config() };
             let editor = Editor::open(&file, &places)?;
@@ -57,6 +65,16 @@ pub fn run(command: Command, loader: super::Loader) -> Result<()> {
             Ok(())
         }
     }
+}
+
+/// Without the line end that `echo` and most files add.
+fn piped_value() -> Result<String> {
+    let mut bytes = Vec::new();
+    std::io::stdin().take(MAX_VALUE_BYTES + 1).read_to_end(&mut bytes)?;
+    ensure!(bytes.len() as u64 <= MAX_VALUE_BYTES, "stdin is over 64 KiB, so nothing was set.");
+    let value = encoding_rs::UTF_8.decode(&bytes).0.trim_end_matches(['\r', '\n']).to_owned();
+    ensure!(!value.is_empty(), "stdin was empty, so nothing was set.");
+    Ok(value)
 }
 
 fn missing(key: &Key, all: &Value) -> anyhow::Error {

@@ -258,6 +258,7 @@ async fn call_tool(endpoint: &Endpoint) -> Check {
         history: &[Message::User { content: "Call the tool ping.".into() }],
         tools: &tools,
         form: form.as_ref(),
+        schema: None,
         tokens: 100,
         max_tokens: Some(1024),
     };

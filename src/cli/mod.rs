@@ -18,14 +18,16 @@ mod sessions;
 mod ssh;
 mod undo;
 
+use std::path::PathBuf;
 use std::process::ExitCode;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::term;
 use loader::Loader;
 use stratum_hub::config::Places;
+use stratum_kit::files;
 
 /// A terminal agent and MCP hub for any OpenAI-compatible model server.
 #[derive(Parser)]
@@ -41,6 +43,9 @@ struct Cli {
     chat: chat::Args,
     #[command(flatten, next_help_heading = None)]
     loader: Loader,
+    /// Work as if started in this folder
+    #[arg(short = 'C', global = true, value_name = "DIR")]
+    dir: Option<PathBuf>,
 }
 
 #[derive(Subcommand)]
@@ -141,7 +146,12 @@ pub fn main() -> ExitCode {
     }) as u8)
 }
 
-async fn dispatch(Cli { command, chat, loader }: Cli) -> Result<Exit> {
+async fn dispatch(Cli { command, chat, loader, dir }: Cli) -> Result<Exit> {
+    if let Some(dir) = dir {
+        let dir = files::expand_tilde(&dir);
+        std::env::set_current_dir(&dir)
+            .with_context(|| format!("-C: cannot enter {}", dir.display()))?;
+    }
     if command.is_some() && chat != chat::Args::default() {
         term::error("options go after the command, as in `stratum run --model <name> \"<task>\"`");
         return Ok(Exit::Usage);

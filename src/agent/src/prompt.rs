@@ -59,6 +59,9 @@ pub const SORTER: &str = "You sort requests to a coding assistant.";
 pub const WHICH_INTENT: &str = "Reply with one word. \"change\" if this request asks to add, edit, fix, move, create or run something. \
     \"talk\" if it is a greeting or thanks, or asks for information, a review or an explanation.";
 pub const ONLY_TALK: &str = "The next message needs no change. Use answer to reply to it, unless you must look something up first.";
+pub const FORMATTER: &str =
+    "You give the result of finished work as JSON. Use only what the conversation says.";
+pub const AS_JSON: &str = "Give the answer to the last request above as one JSON value, with no other text. It must fit this JSON schema:";
 pub const DRAFTER: &str = "You edit files.";
 pub const REPEATING: &str = "[You have made this same call before, with the same result. Do something different, or answer.]";
 pub const CANNOT_SEE: &str =

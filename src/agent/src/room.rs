@@ -120,6 +120,7 @@ impl Agent {
                 history: &[Message::user(content)],
                 tools: &[],
                 form: None,
+                schema: None,
                 max_tokens: Some(
                     gauge::tokens(room).clamp(128.min(window / 4), (window / 4).min(4096)),
                 ),

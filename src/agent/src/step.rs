@@ -77,6 +77,7 @@ impl Agent {
             history,
             tools: &self.tools.specs,
             form: form.as_ref(),
+            schema: None,
             tokens,
             max_tokens: None,
         };

@@ -1,10 +1,11 @@
 //! The task of a run: its words, what was piped in, and the files that its flags name.
 
-use std::io::IsTerminal;
+use std::io::{IsTerminal, Read};
 use std::path::Path;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
+use stratum_agent::OutputSchema;
 use stratum_kit::picture::Picture;
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, BufReader};
 
@@ -13,6 +14,7 @@ use crate::term;
 /// A parent process often leaves a pipe open and never writes to it.
 const SILENCE: Duration = Duration::from_secs(3);
 const MAX_INPUT_BYTES: u64 = 16 << 20;
+const MAX_SCHEMA_BYTES: u64 = 1 << 20;
 
 #[derive(Default)]
 pub struct Task {
@@ -61,4 +63,12 @@ pub fn checked_image(path: &Path) -> Result<String> {
     ensure!(real.is_file(), "{} is not a regular file.", path.display());
     Picture::read(fs_err::File::open(&real)?).with_context(|| path.display().to_string())?;
     Ok(real.to_string_lossy().into())
+}
+
+pub fn schema(path: &Path) -> Result<OutputSchema> {
+    let mut bytes = Vec::new();
+    fs_err::File::open(path)?.take(MAX_SCHEMA_BYTES + 1).read_to_end(&mut bytes)?;
+    ensure!(bytes.len() as u64 <= MAX_SCHEMA_BYTES, "{} is over 1 MiB.", path.display());
+    let json = serde_json::from_str(&encoding_rs::UTF_8.decode(&bytes).0).context("it is not JSON");
+    json.and_then(OutputSchema::new).with_context(|| format!("--output-schema {}", path.display()))
 }

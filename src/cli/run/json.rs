@@ -35,9 +35,12 @@ pub fn event(event: &Event) -> Option<Value> {
     })
 }
 
-pub fn result(outcome: &Outcome) -> Value {
+pub fn result(outcome: &Outcome, has_schema: bool) -> Value {
     let mut result = tagged("result", json!(outcome), "");
     result["filesChanged"] = json!(outcome.files_changed.files);
+    if has_schema && outcome.error.is_none() {
+        result["output"] = serde_json::from_str(&outcome.text).unwrap_or_default();
+    }
     result
 }
 

@@ -5,13 +5,14 @@ mod input;
 mod json;
 mod report;
 
+use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 use clap::ValueEnum;
 use futures::FutureExt;
 use futures::future::{Fuse, FusedFuture};
-use stratum_core::{Handle, Options, Runtime, Subscription};
+use stratum_core::{Handle, Options, Runtime, Subscription, Terms};
 use stratum_hub::bus::{Approver, Consent};
 use stratum_protocol::{Event, Input, Op, Opening, Outcome, Stop, Update};
 use tokio::sync::mpsc::UnboundedReceiver;
@@ -45,6 +46,15 @@ pub struct Args {
     /// Show the model this image. It can be given several times
     #[arg(long, value_name = "FILE")]
     image: Vec<PathBuf>,
+    /// Print the answer as one JSON value that fits the schema in this file, or exit 3
+    #[arg(long, value_name = "FILE")]
+    output_schema: Option<PathBuf>,
+    /// Stop after this many requests to the model
+    #[arg(long, value_name = "COUNT")]
+    max_steps: Option<NonZeroUsize>,
+    /// Add this to the system prompt
+    #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
+    append_system_prompt: Vec<String>,
     #[command(flatten)]
     model: options::Model,
     #[command(flatten)]
@@ -85,7 +95,7 @@ impl Args {
 }
 
 pub async fn run(args: Args, loader: Loader) -> Result<Exit> {
-    let mut report = Report::new(args.output_format);
+    let mut report = Report::new(args.output_format, args.output_schema.is_some());
     let outcome = match attempt(&args, loader, &mut report).await {
         Ok(Some(outcome)) => outcome,
         Ok(None) => {
@@ -121,6 +131,11 @@ async fn attempt(args: &Args, loader: Loader, report: &mut Report) -> Result<Opt
         authority: args.consent.authority().asking(Approver::Nobody { why: NOBODY_TO_ASK }),
         can_confirm: term::can_ask(),
         is_interactive: false,
+        terms: Terms {
+            max_steps: args.max_steps,
+            instructions: args.append_system_prompt.clone(),
+            schema: args.output_schema.as_deref().map(input::schema).transpose()?,
+        },
     };
     let runtime = Runtime::start(config, args.consent.agent_scope())?;
     runtime.warnings().iter().for_each(term::warn);

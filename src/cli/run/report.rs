@@ -36,16 +36,18 @@ pub struct Report {
     was_command: bool,
     /// What a command says on the way goes to stderr, and is not its result.
     notes_are_asides: bool,
+    /// The answer is JSON that fits a schema, and nothing else may pass for it.
+    has_schema: bool,
 }
 
 impl Report {
     /// It shows the calls, and not the answer.
     pub fn of_work_only() -> Self {
-        Self { streams: false, notes_are_asides: true, ..Self::new(Format::Text) }
+        Self { streams: false, notes_are_asides: true, ..Self::new(Format::Text, false) }
     }
 
-    pub(super) fn new(format: Format) -> Self {
-        let streams = format == Format::Text && std::io::stdout().is_terminal();
+    pub(super) fn new(format: Format, has_schema: bool) -> Self {
+        let streams = format == Format::Text && !has_schema && std::io::stdout().is_terminal();
         Self {
             format,
             streams,
@@ -57,6 +59,7 @@ impl Report {
             command: CommandOutput::default(),
             was_command: false,
             notes_are_asides: false,
+            has_schema,
         }
     }
 
@@ -158,7 +161,12 @@ impl Report {
     /// For an input that started no turn.
     pub fn outcome_of_command(&mut self) -> Outcome {
         self.was_command = true;
-        self.command.outcome()
+        let outcome = self.command.outcome();
+        if !self.has_schema || outcome.stop_reason != Stop::Answered {
+            return outcome;
+        }
+        let error = Some(format!("a command's answer is not JSON: {}", outcome.text.trim_end()));
+        Outcome { stop_reason: Stop::InvalidOutput, error, ..outcome }
     }
 
     fn show_tool(&mut self, tag: &str, event: &Event) -> Result<()> {
@@ -233,7 +241,10 @@ impl Report {
     pub fn finish(mut self, outcome: &Outcome, flags: &str) -> Result<()> {
         self.end_line()?;
         match self.format {
-            Format::Json | Format::StreamJson => term::line(json::result(outcome))?,
+            Format::Json | Format::StreamJson => {
+                term::line(json::result(outcome, self.has_schema))?
+            }
+            Format::Text if self.has_schema && outcome.stop_reason != Stop::Answered => {}
             Format::Text if self.was_command && outcome.text.is_empty() => {}
             Format::Text if self.was_command => term::line(outcome.text.trim_end())?,
             // Words on the way to a call are not an answer.

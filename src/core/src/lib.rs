@@ -16,6 +16,6 @@ pub mod workspace;
 
 pub use instructions::Instructions;
 pub use runtime::{Location, Runtime, locate};
-pub use session::{Handle, Options, Subscription};
+pub use session::{Handle, Options, Subscription, Terms};
 pub use supervisor::Parent;
 pub use workspace::Workspace;

@@ -71,6 +71,8 @@ pub enum Stop {
     Timeout,
     PlanNotApproved,
     PlanUnfinished,
+    /// The answer does not fit the schema that was asked for.
+    InvalidOutput,
     Cancelled,
     Error,
 }

@@ -89,7 +89,7 @@ impl Dialect {
         let mut options: Map<_, _> =
             own.into_iter().filter_map(|(key, value)| Some((key.into(), value?))).collect();
         self.tuning.write(&mut options, self.server, &self.quirks);
-        if let Some(schema) = request.form.filter(|_| !has(Quirk::OmitSchema)) {
+        if let Some(schema) = request.form.or(request.schema).filter(|_| !has(Quirk::OmitSchema)) {
             let format = json!({ "type": "json_schema", "json_schema": { "name": "reply", "schema": schema } });
             options.insert("response_format".into(), format);
         }

@@ -286,6 +286,8 @@ impl Endpoint {
             on(Progress::Restart);
         };
         if let Ok(reply) = &outcome {
+            // That a user's schema was refused says nothing of ours.
+            tried.retain(|quirk| request.schema.is_none() || *quirk != Quirk::OmitSchema);
             self.keep(dialect, &tried);
             self.watch_for_cut_prompt(request, reply);
         }

@@ -45,6 +45,8 @@ pub struct Request<'a> {
     pub tools: &'a [ToolSpec],
     /// In guided mode, the JSON schema of the reply. The tools are then not sent.
     pub form: Option<&'a Value>,
+    /// The JSON schema of an answer that is to be plain JSON. It goes with no tools and no form.
+    pub schema: Option<&'a Value>,
     /// The caller's estimate of all the above.
     pub tokens: usize,
     pub max_tokens: Option<usize>,

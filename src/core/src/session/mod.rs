@@ -10,13 +10,14 @@ mod study;
 mod task;
 mod turns;
 
+use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, Mutex};
 
 use anyhow::Result;
 use futures::FutureExt;
-use stratum_agent::{Agent, Hook, Output, Setup};
+use stratum_agent::{Agent, Hook, Output, OutputSchema, Setup};
 use stratum_hub::bus::{Approver, Authority, Consent};
 use stratum_hub::config::profile::Profile;
 use stratum_kit::lock;
@@ -51,6 +52,17 @@ pub struct Options {
     pub can_confirm: bool,
     /// A person stays with the session, and can pick a model if the server has several.
     pub is_interactive: bool,
+    pub terms: Terms,
+}
+
+/// What a script asks of every turn. The session's file does not keep it.
+#[derive(Clone, Default)]
+pub struct Terms {
+    /// In place of the config's limit, and of the profile's.
+    pub max_steps: Option<NonZeroUsize>,
+    /// For the end of the system prompt.
+    pub instructions: Vec<String>,
+    pub schema: Option<OutputSchema>,
 }
 
 /// All of a session but its agent. That belongs to the task which runs its jobs, and this is shared.
@@ -67,6 +79,7 @@ pub struct Session {
     is_saved: bool,
     is_interactive: bool,
     profile: Option<Profile>,
+    terms: Terms,
     planning: Arc<Planning>,
     tracker: Tracker,
     team: Arc<Team>,
@@ -129,6 +142,7 @@ pub async fn open(
         is_saved: options.save,
         is_interactive: options.is_interactive,
         inbox: Mutex::default(),
+        terms: options.terms,
         feed,
         slot,
         store,
@@ -205,6 +219,12 @@ impl Session {
         if let Some(profile) = &self.profile {
             setup.adopt(profile)?;
         }
+        let Terms { max_steps, instructions, schema } = self.terms.clone();
+        setup.budget.max_iterations = max_steps.or(setup.budget.max_iterations);
+        setup.role.extend(
+            instructions.into_iter().map(|text| format!("\n\n{}", self.without_secrets(text))),
+        );
+        setup.hooks.extend(schema.map(|schema| Arc::new(schema) as Arc<dyn Hook>));
         Ok(setup)
     }
 

@@ -183,7 +183,7 @@ impl Session {
         Ok(Next::Nothing)
     }
 
-    fn without_secrets(&self, said: String) -> String {
+    pub(super) fn without_secrets(&self, said: String) -> String {
         let hidden = self.workspace().config.redactor.hide_known(&said);
         if hidden != said {
             self.feed.notice("your message holds a secret from the config, so the model gets a mask in its place.".into());
