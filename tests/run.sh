@@ -34,6 +34,7 @@ real_tests ssh openssh
 real_tests embeddings embeddings
 real_tests powershell powershell
 real_tests tasks
+real_tests tls
 real_tests llama llama model
 real_tests ollama ollama model
 

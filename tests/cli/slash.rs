@@ -21,11 +21,14 @@ fn run_has_the_commands_and_takes_all_else_for_text() {
     assert!(model.count() == 0 && !world.state("sessions").exists());
 
     world.write("a", "PRIVATE");
-    for text in ["/nonsense here", "!touch made", "see @a"] {
+    for text in ["/nonsense here", "!touch made", "see @nobody"] {
         world.run(text).answers("ok");
         assert_eq!(model.said_by("user"), [text]);
     }
-    world.piped(&["run"], "/undo").answers("ok");
+    world.piped(&["run"], "/undo @a").answers("ok");
+    assert_eq!(model.said_by("user"), ["/undo @a"]);
+    world.run("see @a").answers("ok");
+    assert_eq!(model.said_by("user"), ["[From the user: @a]\n1\tPRIVATE\n\nsee @a"]);
 }
 
 #[test]

@@ -146,9 +146,12 @@ pub fn messages<'a>(request: &'a Value, role: &'a str) -> impl Iterator<Item = &
 }
 
 pub fn contents(request: &Value, role: &str) -> Vec<String> {
-    messages(request, role)
-        .map(|message| message["content"].as_str().unwrap_or_default().into())
-        .collect()
+    messages(request, role).map(|message| text(message).into()).collect()
+}
+
+/// Without its images.
+fn text(message: &Value) -> &str {
+    message["content"].as_str().or(message["content"][0]["text"].as_str()).unwrap_or_default()
 }
 
 /// What the user asked, without the notes that came before it in the same message.
@@ -161,7 +164,7 @@ pub fn requests(request: &Value) -> Vec<String> {
 
 /// The model and the first thing that was said to it. A summary starts another conversation.
 fn opening(request: &Value) -> String {
-    let first = messages(request, "user").next().and_then(|message| message["content"].as_str());
+    let first = messages(request, "user").next().map(text);
     format!("{} {}", request["model"], first.unwrap_or_default())
 }
 
@@ -182,10 +185,9 @@ fn extends(request: &Value, parent: &Value) -> bool {
     let [new, old] = [request, parent].map(|request| request["messages"].as_array().unwrap());
     let (last, rest) = old.split_last().unwrap();
     // What the user says after a request that got no reply joins that request's last message.
-    let text = |message: &Value| message["content"].as_str().unwrap_or_default().to_owned();
     request["tools"] == parent["tools"]
         && new.starts_with(rest)
-        && new.get(rest.len()).is_some_and(|message| text(message).starts_with(&text(last)))
+        && new.get(rest.len()).is_some_and(|message| text(message).starts_with(text(last)))
 }
 
 fn violation(request: &Value) -> Option<&'static str> {
@@ -193,11 +195,12 @@ fn violation(request: &Value) -> Option<&'static str> {
     for message in request["messages"].as_array()? {
         let role = message["role"].as_str()?;
         let calls = message["tool_calls"].as_array().map_or(&[][..], Vec::as_slice);
-        let is_blank = message["content"].as_str().is_none_or(|text| text.trim().is_empty());
+        let is_blank = text(message).trim().is_empty();
         match (previous, role) {
             ("", "system" | "user") => {}
             ("", _) | (_, "system") => return Some("the system message is not first and alone"),
             ("user", "user") => return Some("the user speaks twice in a row"),
+            (_, "tool") if message["content"].is_array() => return Some("a result has parts"),
             ("system", "assistant") => return Some("the user must speak first"),
             (_, "tool")
                 if open.extract_if(.., |id| *id == &message["tool_call_id"]).count() != 1 =>

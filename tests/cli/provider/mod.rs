@@ -2,8 +2,10 @@
 
 mod commands;
 mod endings;
+mod gateways;
 mod guided;
 mod quirks;
 mod replies;
 mod router;
+mod settings;
 mod window;

@@ -119,3 +119,29 @@ fn silent_truncation_is_named_with_its_fix() {
             .tells("OLLAMA_CONTEXT_LENGTH");
     }
 }
+
+#[test]
+fn lm_studio_mistral_and_the_router_of_llama_cpp_each_tell_it_in_their_way() {
+    let studio = json!([{ "id": "tiny", "owned_by": "organization_owner" }]);
+    let routed = json!([{ "id": "a", "owned_by": "llamacpp", "meta": { "n_ctx": 2048 } }, { "id": "b", "aliases": ["tiny"], "owned_by": "llamacpp" }]);
+    for (listed, path, page) in [
+        (
+            &studio,
+            "/api/v0/models",
+            json!({ "data": [{ "id": "tiny", "max_context_length": 99_999, "loaded_context_length": 8192 }] }),
+        ),
+        (
+            &studio,
+            "/api/v1/models",
+            json!({ "models": [{ "key": "tiny", "loaded_instances": [{ "config": { "context_length": 8192 } }] }] }),
+        ),
+        (&json!([{ "id": "tiny", "max_context_length": 8192 }]), "/none", json!({})),
+        (&routed, "/props?model=tiny", json!({ "default_generation_settings": { "n_ctx": 8192 } })),
+    ] {
+        let model = Model::with(|_| say("ok"))
+            .page("/v1/models", Reply::json(200, json!({ "data": listed })))
+            .page("/props", Reply::json(200, json!({ "role": "router" })))
+            .page(path, Reply::json(200, page));
+        assert_eq!(window(&World::with(&model)).0, 8192, "{path}");
+    }
+}

@@ -173,3 +173,15 @@ fn its_grammar_lets_the_arguments_of_call_tool_be_filled() {
         json!({ "city": "Paris" })
     );
 }
+
+#[test]
+#[ignore = "needs llama.cpp"]
+fn it_gives_a_typed_answer_and_refuses_an_image_without_failing_the_turn() {
+    let (_server, world) = llama("ci.jinja", "-c 4096 -n 128");
+    super::takes_a_schema_and_an_effort_and_tells_of_sight(&world);
+    let world = crate::images::seeing(world.provider(json!({ "model": "tiny" })));
+    world
+        .stratum(&["run", "--image", "a.png", "Say yes."])
+        .tells("refused an image")
+        .tells("image input is not supported");
+}

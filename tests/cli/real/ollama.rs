@@ -3,7 +3,7 @@ use crate::support::*;
 
 #[test]
 #[ignore = "needs Ollama"]
-fn it_streams_a_reply_and_reads_the_loaded_window() {
+fn it_streams_a_reply_tells_its_window_and_gives_a_typed_answer() {
     let address = format!("127.0.0.1:{}", http::free_port());
     let world = World::new()
         .env("OLLAMA_HOST", &address)
@@ -29,4 +29,10 @@ fn it_streams_a_reply_and_reads_the_loaded_window() {
     assert!(pieces.len() > 1, "{ran:?}");
     assert_eq!(ran.events("result")[0]["text"], pieces.concat());
     ran.tells("is 4096 tokens and contextWindow says 32768").tells("OLLAMA_CONTEXT_LENGTH");
+
+    let world = world.provider(json!({ "maxTokens": 200 }));
+    super::takes_a_schema_and_an_effort_and_tells_of_sight(&world);
+    world
+        .stratum(&["run", "--max-steps", "1", "--effort", "high", "Say yes."])
+        .tells("refuses the reasoning effort high");
 }

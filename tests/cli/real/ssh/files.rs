@@ -110,3 +110,15 @@ fn an_interrupted_copy_leaves_the_old_file() {
     assert_eq!([world.read("old"), sshd.read("old")], ["old", "old"]);
     assert_eq!(world.path("").read_dir().unwrap().count(), 3);
 }
+
+#[test]
+#[ignore = "needs OpenSSH"]
+fn an_image_on_a_host_reaches_the_model() {
+    let sshd = Sshd::start();
+    sshd.write("graph.png", crate::images::png(7));
+    let model = Model::script([call("read_file", at("graph.png")), say("ok")]);
+    crate::images::seeing(world(&sshd, json!({})).provider(model.settings()))
+        .run("go")
+        .answers("ok");
+    assert_eq!(crate::images::widths(&model.last()), [7]);
+}
