@@ -33,6 +33,6 @@ fn it_streams_a_reply_tells_its_window_and_gives_a_typed_answer() {
     let world = world.provider(json!({ "maxTokens": 200 }));
     super::takes_a_schema_and_an_effort_and_tells_of_sight(&world);
     world
-        .stratum(&["run", "--max-steps", "1", "--effort", "high", "Say yes."])
-        .tells("refuses the reasoning effort high");
+        .stratum(&["run", "--max-steps", "1", "--effort", "xhigh", "Say yes."])
+        .tells("refuses the reasoning effort xhigh");
 }

@@ -47,6 +47,7 @@ const RULES: &[(&[&str], Quirk)] = &[
     (&["reasoning_content", "missing"], RequireReasoning),
     (&["reasoning_content", "required"], RequireReasoning),
     (&["effort"], OmitEffort),
+    (&["reasoning value"], OmitEffort),
     (&["reasoning"], OmitReasoning),
     (&["reasoning"], OmitEffort),
     (&["chat_template_kwargs"], OmitTemplateArguments),
