@@ -59,7 +59,7 @@ fn a_schema_that_the_server_refuses_goes_in_words_and_any_value_can_be_the_answe
             .write("schema.json", "{}")
             .stratum(&[&TYPED[..], &["--output-format", "json"]].concat());
         assert_eq!(ran.ok().json().get("output"), Some(&value));
-        assert!(!world.state("cache/quirks.json").exists());
+        assert_lacks(world.read_state("cache/quirks.json"), "omit-schema");
     }
 }
 

@@ -350,3 +350,17 @@ fn a_small_model_runs_a_failed_command_again_and_makes_no_file_of_a_folder() {
     assert_has(&model.said_by("user")[3], "`cp a old/` failed earlier");
     assert_eq!(world.read("old/a"), "x");
 }
+
+#[test]
+fn a_model_that_is_known_to_be_native_gets_its_request_before_any_question() {
+    let (heard, paths) = std::sync::mpsc::channel();
+    let origin = http::serve(move |request| {
+        heard.send(request.path).unwrap();
+        say("ok")
+    });
+    let world = World::new().provider(json!({ "baseUrl": format!("{origin}/v1"), "model": "m" }));
+    for first in ["/v1/models", "/v1/chat/completions"] {
+        world.run("go").answers("ok");
+        assert_eq!(Vec::from_iter(paths.try_iter())[0], first);
+    }
+}

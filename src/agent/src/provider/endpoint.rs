@@ -170,8 +170,11 @@ impl Endpoint {
 
     /// Asks a server that is near and quick about its model, once. A later answer counts from the next step.
     pub async fn settle_tool_mode(&self) {
-        let is_open =
-            self.tool_mode() != ToolMode::Native && !lock(&self.learnt).has_asked_for_mode;
+        let is_known_native =
+            self.guidance().is_none() && self.change_quirks(|_| {}).has(Quirk::Known);
+        let is_open = self.tool_mode() != ToolMode::Native
+            && !is_known_native
+            && !lock(&self.learnt).has_asked_for_mode;
         let Some(model) = self.model().filter(|_| is_open && self.client.address.is_private())
         else {
             return;
@@ -369,7 +372,7 @@ impl Endpoint {
     fn keep(&self, dialect: Dialect, tried: &[Quirk]) {
         self.change_quirks(|quirks| {
             let lasting = tried.iter().filter(|quirk| **quirk != Quirk::OmitEffort);
-            *quirks = lasting.fold(quirks.clone(), |all, quirk| all.with(*quirk))
+            *quirks = lasting.fold(quirks.with(Quirk::Known), |all, quirk| all.with(*quirk))
         });
         let mut learnt = lock(&self.learnt);
         if let Some(effort) = dialect.tuning.effort

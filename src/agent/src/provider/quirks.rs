@@ -31,6 +31,8 @@ pub enum Quirk {
     NoUserAfterTool,
     /// Guided replies are asked for in words alone.
     OmitSchema,
+    /// A request has worked, so a start need not wait for the server to describe the model.
+    Known,
     // The reasons for guided mode.
     SmallModel,
     NoToolCalls,
