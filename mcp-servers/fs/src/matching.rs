@@ -68,11 +68,14 @@ fn loosely(file: &str, old: &str, new: &str, spell: fn(&str) -> Cow<str>) -> Opt
         return None;
     }
     let lines: Vec<&str> = file.split_inclusive('\n').collect();
-    let same = |window: &[&str]| {
-        window.iter().zip(&wanted).all(|(a, b)| spell(a.trim()) == spell(b.trim()))
+    // As one text each, since a search in text is linear and one in lists of lines is not.
+    let joined = |lines: &[&str]| {
+        lines.iter().fold(String::from("\n"), |all, line| all + &spell(line.trim()) + "\n")
     };
-    let mut places = lines.windows(wanted.len()).enumerate().filter(|(_, window)| same(window));
-    let (Some((index, window)), None) = (places.next(), places.next()) else { return None };
+    let (haystack, needle) = (joined(&lines), joined(&wanted));
+    let place = haystack.find(&needle).filter(|first| haystack.rfind(&needle) == Some(*first))?;
+    let index = text::head(&haystack, place).matches('\n').count();
+    let window = lines.get(index..index + wanted.len())?;
 
     let mut indents = BTreeMap::new();
     for (written, real) in
@@ -82,9 +85,10 @@ fn loosely(file: &str, old: &str, new: &str, spell: fn(&str) -> Cow<str>) -> Opt
             return None;
         }
     }
-    let translate = |line: &str| match wanted.iter().position(|written| *written == line) {
+    let real_lines: BTreeMap<_, _> = wanted.iter().zip(window).rev().collect();
+    let translate = |line: &str| match real_lines.get(&line) {
         // A line that stays also keeps its trailing space.
-        Some(kept) => Some(window[kept].trim_end_matches('\n').to_owned()),
+        Some(kept) => Some(kept.trim_end_matches('\n').to_owned()),
         None => reindent(line, &indents),
     };
     let text = new.split('\n').map(translate).collect::<Option<Vec<_>>>()?.join("\n");
