@@ -188,20 +188,12 @@ fn a_refused_image_becomes_a_note_for_good_and_costs_no_earlier_one() {
 
 #[test]
 fn a_template_that_wants_a_reply_after_each_result_still_gets_the_image() {
-    let model = Model::with(|request| {
-        let roles: Vec<_> = request["messages"]
-            .as_array()
-            .unwrap()
-            .iter()
-            .map(|message| &message["role"])
-            .collect();
-        match roles.len() {
-            _ if roles.windows(2).any(|pair| pair == ["tool", "user"]) => {
-                refuse(400, "Unexpected role 'user' after role 'tool'")
-            }
-            2 => calls(&[read("a.png")]),
-            _ => say("ok"),
+    let model = Model::with(|request| match request["messages"].as_array().unwrap().len() {
+        _ if model::has_user_after_result(request) => {
+            refuse(400, "Unexpected role 'user' after role 'tool'")
         }
+        2 => calls(&[read("a.png")]),
+        _ => say("ok"),
     });
     seeing(World::with(&model)).write("a.png", png(1)).run("go").answers("ok");
     assert_eq!(widths(&model.last()), [1]);

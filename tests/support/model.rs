@@ -149,6 +149,12 @@ pub fn contents(request: &Value, role: &str) -> Vec<String> {
     messages(request, role).map(|message| text(message).into()).collect()
 }
 
+/// A strict template refuses that.
+pub fn has_user_after_result(request: &Value) -> bool {
+    let all = request["messages"].as_array().unwrap();
+    all.windows(2).any(|pair| pair[0]["role"] == "tool" && pair[1]["role"] == "user")
+}
+
 /// Without its images.
 fn text(message: &Value) -> &str {
     message["content"].as_str().or(message["content"][0]["text"].as_str()).unwrap_or_default()

@@ -70,17 +70,9 @@ fn without_snapshots_it_says_what_it_does_not_know() {
 #[test]
 fn no_assistant_turn_is_made_up_even_for_a_server_that_wants_one() {
     let mut replies = [exec("true"), say(""), say("ok")].into_iter();
-    let model = Model::with(move |request| {
-        let roles: Vec<_> = request["messages"]
-            .as_array()
-            .unwrap()
-            .iter()
-            .map(|message| &message["role"])
-            .collect();
-        match roles.windows(2).any(|pair| pair == ["tool", "user"]) {
-            true => refuse(400, "Unexpected role 'user' after role 'tool'"),
-            false => replies.next().unwrap(),
-        }
+    let model = Model::with(move |request| match model::has_user_after_result(request) {
+        true => refuse(400, "Unexpected role 'user' after role 'tool'"),
+        false => replies.next().unwrap(),
     });
     World::with(&model).run("go").answers("ok");
     assert_eq!(messages(&model.last(), "assistant").count(), 1);
