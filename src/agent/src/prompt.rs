@@ -56,8 +56,8 @@ pub const NO_SED: &str = "Not run: change files with the tool for editing them."
 pub const NO_FOLDER: &str = "Not run: that is a folder. To make one, run mkdir.";
 pub const RUN_AGAIN: &str = "failed earlier, so run it again now. The task is:";
 pub const SORTER: &str = "You sort requests to a coding assistant.";
-pub const WHICH_INTENT: &str = "Reply with one word. \"change\" if this request asks to add, edit, fix, move, create or run something. \
-    \"talk\" if it is a greeting or thanks, or asks for information, a review or an explanation.";
+pub const WHICH_INTENT: &str = "Reply with one word. \"talk\" if this is a greeting or thanks, or asks only for information, a review or an explanation. \
+    \"change\" if it is any other order, such as to add, set, fix, move or run something.";
 pub const ONLY_TALK: &str = "The next message needs no change. Use answer to reply to it, unless you must look something up first.";
 pub const FORMATTER: &str =
     "You give the result of finished work as JSON. Use only what the conversation says.";
