@@ -250,6 +250,16 @@ fn a_draft_that_twice_leaves_lines_out_is_taken_only_if_it_adds_none() {
 }
 
 #[test]
+fn a_draft_that_damages_a_list_only_adds_to_it() {
+    let old = ".idea/\n.vscode/\ndist/\nhtmlcov/\n.tox/\n";
+    let drafts = [block(".idea/\n*.log"), block(".idea/\n*.log\n.htmlcov/\n.tox/")];
+    let model = small([change("ignored")].into_iter().chain(drafts).chain([answer("ok")]));
+    let world = World::with(&model);
+    world.write("ignored", old).run("Ignore *.log files and the .idea folder").answers("ok");
+    assert_eq!(world.read("ignored"), format!("{old}*.log\n"));
+}
+
+#[test]
 fn an_edit_of_a_misspelt_name_leaves_no_stray_file() {
     let model = small([change("slugg.py"), answer("ok")]);
     let world = World::with(&model);

@@ -11,6 +11,7 @@ mod intent;
 mod leftovers;
 mod proofread;
 mod steps;
+mod strays;
 
 use std::sync::Arc;
 

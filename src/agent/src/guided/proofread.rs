@@ -4,6 +4,7 @@ use serde::de::IgnoredAny;
 use stratum_kit::text;
 
 use super::leftovers;
+use super::strays::{self, Stray};
 
 /// A line that was changed is still this much like what it was.
 const TWIN_LIKENESS: f64 = 0.7;
@@ -13,7 +14,7 @@ const COMPARED_BYTES: usize = 200;
 pub struct Objection {
     /// For the model.
     pub why: String,
-    /// The text, if it may be right after all. It is taken when the model gives such a text twice.
+    /// What of the text may be right after all. It is taken when the second draft is doubtful too.
     pub tolerable: Option<String>,
 }
 
@@ -27,14 +28,29 @@ pub fn proofread(reply: &str, path: &str, old: &str, request: &str) -> Result<St
     if let Some(error) = syntax_error(path, old, &new) {
         return refuse(&format!("The text had a syntax error: {error}."));
     }
+    let left_out = |line: &str| {
+        format!("The text left out `{line}`. Keep every line, unless the task is to remove it.")
+    };
     if let Some(line) = lost_edge(old, &new) {
-        let why = format!(
-            "The text left out `{line}`. Keep every line, unless the task is to remove it."
-        );
         // The model may mean to delete lines, but hardly while it also adds some.
         let is_meant = filled(&new).count() >= filled(old).count()
             || new.lines().all(|line| old.contains(line));
-        return Err(Objection { why, tolerable: is_meant.then_some(new) });
+        let tolerable =
+            if is_meant { Some(new) } else { strays::only_additions(old, &new, request) };
+        return Err(Objection { why: left_out(line), tolerable });
+    }
+    match strays::find(&Vec::from_iter(filled(old)), &Vec::from_iter(filled(&new)), request) {
+        Some(Stray::Lost(line)) => {
+            let tolerable = strays::only_additions(old, &new, request);
+            return Err(Objection { why: left_out(line), tolerable });
+        }
+        Some(Stray::Garbled(line)) => {
+            let why = format!(
+                "The text changed `{line}`. Copy it exactly, unless the task is to change it."
+            );
+            return Err(Objection { why, tolerable: Some(new) });
+        }
+        None => {}
     }
     let left = leftovers::renamed(request, old, &new).and_then(|name| {
         let line =
