@@ -143,7 +143,7 @@ fn print(
 }
 
 fn show_instructions(config: &Config, listing: &Listing) -> Result<()> {
-    let instructions = stratum_core::Instructions::read(config);
+    let instructions = stratum_core::conventions::Instructions::read(config);
     let files: Vec<_> =
         instructions.files().collect::<Result<_, _>>().map_err(anyhow::Error::msg)?;
     if listing.json {

@@ -7,7 +7,7 @@ pub fn typing(text: &str) -> Option<&str> {
         Some(quoted) => !quoted.contains(['"', '\n']),
         None => !path.contains(char::is_whitespace),
     };
-    (is_open && starts_word(before)).then_some(path)
+    (is_open && stratum_kit::text::starts_mention(before)).then_some(path)
 }
 
 /// The one folder to list for a path that leaves the working directory, and otherwise "".
@@ -24,8 +24,4 @@ pub fn written(path: &str) -> String {
         (false, true) => path.into(),
         (false, false) => format!("{path} "),
     }
-}
-
-fn starts_word(before: &str) -> bool {
-    before.chars().next_back().is_none_or(|char| char.is_whitespace() || char == '(')
 }

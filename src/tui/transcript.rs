@@ -15,6 +15,7 @@ use super::tool::{self, Fold, Tool};
 use crate::term;
 
 const KEPT_FOLDS: usize = 30;
+const NOTE_LINES: usize = 3;
 const INDENT: &str = "  ";
 
 #[derive(Default)]
@@ -139,6 +140,23 @@ impl Transcript {
         }
         self.ends_tight = is_tight;
         self.keep(tool.fold(output));
+    }
+
+    /// The start of each note that the model got with the latest result.
+    pub fn annotate(&mut self, notes: Vec<String>) {
+        for note in notes {
+            let marks = ["  ↳ "].into_iter().chain(std::iter::repeat("    "));
+            let rows = marks.zip(note.lines()).take(NOTE_LINES);
+            self.finished.extend(
+                rows.map(|(mark, line)| {
+                    text::clip(text::row([(mark, DIM), (line, DIM)]), self.width)
+                }),
+            );
+            self.ends_tight = false;
+            if let Some(fold) = self.folds.front_mut() {
+                fold.text += &format!("\n\n{note}");
+            }
+        }
     }
 
     /// Shows what is running, or else the latest fold. Each further call goes one back.

@@ -10,6 +10,7 @@ mod chat;
 mod compaction;
 mod config;
 mod confirmation;
+mod conventions;
 mod core;
 mod crash;
 mod doctor;

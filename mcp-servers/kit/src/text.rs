@@ -32,6 +32,17 @@ pub fn fenced(text: &str) -> String {
     format!("{fence}\n{}\n{fence}", text.trim_end_matches('\n'))
 }
 
+/// Whether an `@` after `before` starts a mention, as that of an address does not.
+pub fn starts_mention(before: &str) -> bool {
+    let last = before.chars().next_back();
+    last.is_none_or(|char| char.is_whitespace() || "([,".contains(char) || needs_no_space(char))
+}
+
+/// Chinese, Japanese, Korean and Thai, and the punctuation that goes with them.
+pub fn needs_no_space(char: char) -> bool {
+    matches!(char, '\u{E00}'..='\u{E7F}' | '\u{2010}'..)
+}
+
 /// "1 line", "2 lines".
 pub fn count(n: usize, noun: &str) -> String {
     format!("{n} {noun}{}", if n == 1 { "" } else { "s" })

@@ -22,6 +22,8 @@ mod structured;
 mod toolbox;
 mod tools;
 mod turn;
+mod user_calls;
+mod vetting;
 
 use std::sync::{Arc, Mutex};
 
@@ -33,7 +35,7 @@ use stratum_protocol::{Event, Fill, Spent, Status};
 use clock::Clock;
 pub use compaction::render;
 use gauge::Gauge;
-pub use hook::{Hook, Phase, Steering};
+pub use hook::{Finished, Hook, Phase, Review, Steering};
 use provider::{ToolSpec, Usage};
 pub use setup::{FileCalls, Output, Setup, UserCall};
 pub use structured::OutputSchema;

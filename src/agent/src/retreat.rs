@@ -58,7 +58,7 @@ impl Agent {
         }
         self.discard(text);
         let budget = self.history_budget().min(history::bytes(&self.history) / 2);
-        let Some(shorter) = self.shortened(budget, "").await else { return Err(failure) };
+        let Some(shorter) = self.shortened(budget, None).await else { return Err(failure) };
         let Ok(reply) = self.request(Some(&shorter), text).await else { return Err(failure) };
         self.setup.output.notice(format!(
             "the server took the request only once it was compacted. If that was about its size, set contextWindow. It said: {}",

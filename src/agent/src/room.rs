@@ -25,7 +25,7 @@ impl Agent {
         {
             return;
         }
-        self.shrink(self.history_budget(), "").await;
+        self.shrink(self.history_budget(), None).await;
         self.gauge.stalls =
             if self.prompt_tokens() > threshold { self.gauge.stalls + 1 } else { 0 };
         if self.gauge.stalls == MAX_STALLS {
@@ -44,7 +44,7 @@ impl Agent {
         if overflow.window.is_none() && self.can_shrink() {
             self.setup.router.active().limit_window(self.prompt_tokens().max(SMALLEST_GUESS));
         }
-        self.shrink(self.history_budget().min(history::bytes(&self.history) / 2), "").await
+        self.shrink(self.history_budget().min(history::bytes(&self.history) / 2), None).await
     }
 
     pub(super) fn can_shrink(&self) -> bool {
@@ -64,10 +64,10 @@ impl Agent {
 
     /// At the user's wish. `focus` tells the summariser what matters. Returns whether the history is now shorter.
     pub async fn compact(&mut self, focus: &str) -> bool {
-        self.shrink(self.history_budget().min(history::bytes(&self.history) / 4), focus).await
+        self.shrink(self.history_budget().min(history::bytes(&self.history) / 4), Some(focus)).await
     }
 
-    async fn shrink(&mut self, budget: usize, focus: &str) -> bool {
+    async fn shrink(&mut self, budget: usize, focus: Option<&str>) -> bool {
         let shorter = self.shortened(budget, focus).await;
         shorter.map(|history| self.adopt_shorter(history)).is_some()
     }
@@ -80,11 +80,24 @@ impl Agent {
         self.setup.output.emit(Event::Compacted { tokens_before, tokens_after });
     }
 
-    /// `None` if nothing can be gained.
-    pub(super) async fn shortened(&mut self, budget: usize, focus: &str) -> Option<Vec<Message>> {
+    /// `None` if nothing can be gained. `focus` is there if the user asked for it.
+    pub(super) async fn shortened(
+        &mut self,
+        budget: usize,
+        focus: Option<&str>,
+    ) -> Option<Vec<Message>> {
+        for hook in self.hooks() {
+            hook.allows_compaction(self, focus).await.then_some(())?;
+        }
+        let mut carried = Vec::new();
+        for hook in self.hooks() {
+            carried.extend(hook.carry_over(self).await.into_iter().map(Message::note));
+        }
+        let focus = focus.unwrap_or_default();
         let recap: Vec<_> =
             self.setup.hooks.iter().filter_map(|hook| hook.restate()).map(Message::note).collect();
-        let budget = budget.saturating_sub(history::bytes(&recap)).max(budget / 2);
+        let reserved = history::bytes(&recap) + history::bytes(&carried);
+        let budget = budget.saturating_sub(reserved).max(budget / 2);
         let mut shorter = match compaction::plan(
             &self.history,
             budget,
@@ -98,7 +111,9 @@ impl Agent {
                 plan.finish(summary)
             }
         };
-        shorter.extend(recap);
+        carried
+            .retain(|note| !shorter.iter().any(|kept| kept.content().contains(&*note.content())));
+        shorter.extend(carried.into_iter().chain(recap));
         (history::bytes(&shorter) < history::bytes(&self.history)).then_some(shorter)
     }
 

@@ -12,9 +12,10 @@ use tokio_util::sync::CancellationToken;
 
 use super::progress::CallAudience;
 use super::repetition::Repetition;
-use super::{Agent, Setup, UserCall, prompt};
-use crate::provider::{Proposal, mint_id};
-use stratum_hub::bus::{Authority, Catalogue, Permit, Requester, outcome};
+use super::vetting::{Author, Vetted};
+use super::{Agent, Finished, Setup, prompt};
+use crate::provider::Proposal;
+use stratum_hub::bus::{Catalogue, Permit, Requester, outcome};
 
 const MAX_PARALLEL_CALLS: usize = 64;
 /// A call that may wait and returns sooner than this has nothing left to wait for.
@@ -24,11 +25,11 @@ const OUTPUT_LIMITS: (usize, usize) = (1000, 64 << 10);
 /// A small model loses the task in a longer result, and takes minutes to read one on a CPU.
 const SMALL_MODEL_OUTPUT: usize = 2000;
 
-struct Ran<'a> {
-    call: &'a ToolCall,
-    output: String,
-    images: Vec<Image>,
-    failed: bool,
+pub struct Ran {
+    pub output: String,
+    pub images: Vec<Image>,
+    pub failed: bool,
+    pub has_run: bool,
 }
 
 impl Agent {
@@ -62,11 +63,14 @@ impl Agent {
             // Vetted only now, since an earlier change may have moved what a path leads to.
             let mut runs = Vec::new();
             for proposal in group {
-                let permit = self.vet(proposal, &caller, &self.authority(), cancel).await;
-                runs.push(self.run_call(&proposal.call, permit, &caller, cancel).boxed());
+                let vetted = self.vet(proposal, &caller, Author::Other, cancel).await;
+                runs.push(self.run_call(&proposal.call, vetted, &caller, cancel).boxed());
             }
             let mut finished = stream::iter(runs).buffered(MAX_PARALLEL_CALLS);
-            while let Some(Ran { call, mut output, images, failed }) = finished.next().await {
+            for Proposal { call, .. } in group {
+                let Some(Ran { mut output, images, failed, .. }) = finished.next().await else {
+                    break;
+                };
                 let mut seen = without_spill_names(&output, &caller);
                 seen.extend(images.iter().map(|image| image.file.as_str()));
                 step.push((&call.name, &call.arguments, seen));
@@ -88,27 +92,7 @@ impl Agent {
         repeats
     }
 
-    pub async fn run_for_user(&mut self, calls: &[UserCall], cancel: &CancellationToken) {
-        for UserCall { typed, tool, arguments } in calls {
-            let found = self.setup.bus.catalogue_with(|catalogue| catalogue.get(tool).is_some());
-            let Some(catalogue) = cancel.run_until_cancelled(found).await else { return };
-            let (id, name, arguments) = (mint_id(), tool.to_string(), arguments.to_string());
-            let proposal = Proposal {
-                call: ToolCall { id, name, arguments, ..ToolCall::default() },
-                fault: None,
-            };
-            self.announce(&proposal.call, &catalogue);
-            let caller = self.caller_of(calls.len());
-            let permit =
-                self.vet(&proposal, &caller, &self.setup.authority.of_user(), cancel).await;
-            let Ran { output, images, .. } =
-                self.run_call(&proposal.call, permit, &caller, cancel).await;
-            self.attached.extend(images);
-            self.say(Message::Note { content: format!("[From the user: {typed}]\n{output}") });
-        }
-    }
-
-    fn announce(&self, call: &ToolCall, catalogue: &Catalogue) {
+    pub(super) fn announce(&self, call: &ToolCall, catalogue: &Catalogue) {
         let arguments = arguments(call, catalogue);
         let subject = catalogue.get(&call.name).and_then(|entry| entry.subject(&arguments));
         let (id, name) = (call.id.clone(), call.name.clone());
@@ -124,66 +108,49 @@ impl Agent {
         if self.tools.guide.is_some() { caller.with_handle(Guided) } else { caller }
     }
 
-    async fn vet(
+    pub(super) async fn run_call(
         &self,
-        proposal: &Proposal,
-        caller: &Caller,
-        authority: &Authority,
-        cancel: &CancellationToken,
-    ) -> Result<Permit, String> {
-        if let Some(fault) = &proposal.fault {
-            return Err(fault.clone());
-        }
-        let ToolCall { id, name, .. } = &proposal.call;
-        let caller = self
-            .setup
-            .hooks
-            .iter()
-            .fold(caller.clone(), |caller, hook| hook.equip(caller, self, id, cancel));
-        let vetted = self.setup.bus.vet(
-            name,
-            arguments(&proposal.call, &self.setup.bus.snapshot()),
-            caller,
-            authority,
-        );
-        self.clock
-            .paused(cancel.run_until_cancelled(vetted))
-            .await
-            .ok_or(prompt::NOT_RUN)?
-            .map_err(|refusal| refusal.to_string())
-    }
-
-    async fn run_call<'a>(
-        &self,
-        call: &'a ToolCall,
-        permit: Result<Permit, String>,
+        call: &ToolCall,
+        Vetted { permit, author, mut notes }: Vetted,
         caller: &Caller,
         cancel: &CancellationToken,
-    ) -> Ran<'a> {
+    ) -> Ran {
         let id = &call.id;
         let started = Instant::now();
-        let mut result = match permit {
-            Ok(_) if cancel.is_cancelled() => outcome::error(prompt::NOT_RUN),
+        let (mut result, made) = match permit {
+            Ok(_) if cancel.is_cancelled() => (outcome::error(prompt::NOT_RUN), None),
             Ok(permit) => {
                 self.setup.output.emit(Event::ToolStart { id: id.clone() });
-                self.call_with_hooks(id, permit, cancel).await
+                let made = permit.tool_and_arguments();
+                (self.call_with_hooks(id, permit, cancel).await, Some(made))
             }
-            Err(refusal) => outcome::error(refusal),
+            Err(refusal) => (outcome::error(refusal), None),
         };
         let failed = outcome::failed(&result);
         let (images, mut lines) = self.take_images(&mut result).await;
         let text = fit(outcome::text(&result), caller).await;
         lines.splice(..0, (!text.is_empty()).then_some(text));
-        let output = lines.join("\n");
-        let duration_ms = started.elapsed().as_millis() as u64;
+        let mut output = lines.join("\n");
+        let has_run = made.is_some();
+        if let Some((entry, arguments)) = made {
+            let is_users = author == Author::User;
+            let mut finished =
+                Finished { id: id.clone(), entry, arguments, is_users, output, failed, notes };
+            for hook in &self.setup.hooks {
+                cancel.run_until_cancelled(hook.amend_result(self, &mut finished)).await;
+            }
+            Finished { output, notes, .. } = finished;
+        }
         self.setup.output.emit(Event::ToolResult {
             id: id.clone(),
             name: call.name.clone(),
             failed,
             output: output.clone(),
-            duration_ms,
+            duration_ms: started.elapsed().as_millis() as u64,
+            notes: notes.clone(),
         });
-        Ran { call, output, images, failed }
+        output.extend(notes.iter().map(|note| format!("\n\n{note}")));
+        Ran { output, images, failed, has_run }
     }
 
     async fn call_with_hooks(

@@ -173,9 +173,10 @@ impl Agent {
                     "the answer was cut off by the output limit or the context window".into(),
                 ));
             } else if calls.is_empty() {
-                let objection =
-                    self.setup.hooks.iter().find_map(|hook| hook.object_to_answer().transpose());
-                let Some(objection) = objection.transpose()? else { return Ok(()) };
+                let objection = cancel.run_until_cancelled(self.objection_to(text)).await;
+                let Some(objection) = objection.ok_or_else(Halt::cancelled)?? else {
+                    return Ok(());
+                };
                 self.say(Message::note(objection));
             } else if repeats >= self.setup.settings.max_tool_retries.max(1) {
                 return Err(Halt(
@@ -184,6 +185,15 @@ impl Agent {
                 ));
             }
         }
+    }
+
+    async fn objection_to(&self, answer: &str) -> Result<Option<String>, Halt> {
+        for hook in &self.setup.hooks {
+            if let Some(objection) = hook.object_to_answer(self, answer).await? {
+                return Ok(Some(objection));
+            }
+        }
+        Ok(None)
     }
 
     /// Keeps what there is of the reply.

@@ -209,8 +209,11 @@ impl Report {
                     self.mid_line = !piece.ends_with('\n');
                 }
             }
-            Event::ToolResult { id, failed, output, duration_ms, .. } => {
+            Event::ToolResult { id, failed, output, duration_ms, notes, .. } => {
                 self.end_line()?;
+                for note in notes {
+                    self.aside(DIM, &format!("{tag}  ↳ {}", first_line(note)))?;
+                }
                 let Some(label) = self.labels.remove(&key(id)) else { return Ok(()) };
                 let time = Duration::from_millis(*duration_ms);
                 if *failed {

@@ -3,10 +3,10 @@
 //! A front end sends ops to a session's [`Handle`], and draws the events that it subscribes to.
 
 mod commands;
+pub mod conventions;
 mod feed;
 mod hooks;
 pub mod init;
-mod instructions;
 mod runtime;
 mod session;
 mod supervisor;
@@ -14,7 +14,6 @@ mod team;
 pub mod undo;
 pub mod workspace;
 
-pub use instructions::Instructions;
 pub use runtime::{Location, Runtime, locate};
 pub use session::{Handle, Options, Subscription, Terms};
 pub use supervisor::Parent;

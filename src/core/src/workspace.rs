@@ -1,5 +1,6 @@
 //! One project's config, policy, bus and undo store. This is the only file that knows every server.
 
+use std::ops::RangeInclusive;
 use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
@@ -27,7 +28,7 @@ use stratum_ssh::{Inventory, Transfers};
 use stratum_web::Web;
 use tokio::sync::watch;
 
-use crate::instructions::Instructions;
+use crate::conventions::Instructions;
 use crate::team::Team;
 use crate::undo::{self, Coverage, Owner, Tracker};
 
@@ -283,6 +284,13 @@ pub(crate) fn attachment(path: &str, cwd: &Path) -> UserCall {
     let is_folder = files::resolve(cwd, Path::new(path)).is_dir();
     let tool = if is_folder { "list_directory" } else { "read_file" };
     UserCall { typed: format!("@{path}"), tool, arguments: json!({ "path": path }) }
+}
+
+/// The call that shows a model these lines of a file.
+pub(crate) fn excerpt(path: &str, lines: RangeInclusive<usize>) -> UserCall {
+    let (first, last) = lines.into_inner();
+    let arguments = json!({ "path": path, "offset": first, "limit": last - first + 1 });
+    UserCall { typed: format!("@{path}:{first}-{last}"), tool: "read_file", arguments }
 }
 
 /// The call that runs a `!command`.

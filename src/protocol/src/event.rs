@@ -100,6 +100,9 @@ pub enum Event {
         failed: bool,
         output: String,
         duration_ms: u64,
+        /// What the model reads after the output, such as new errors in an edited file.
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        notes: Vec<String>,
     },
     /// It is open until [`Event::Settled`]. There is one at a time.
     Question {

@@ -55,7 +55,7 @@ impl Chat {
             Event::ToolOutput { id, text } => {
                 self.transcript.tool(&id).into_iter().for_each(|tool| tool.print(&text))
             }
-            Event::ToolResult { id, failed, output, duration_ms, .. } => {
+            Event::ToolResult { id, failed, output, duration_ms, notes, .. } => {
                 let has_run = self.transcript.tool(&id).is_some_and(|tool| tool.is_running());
                 self.transcript.end_tool(
                     &id,
@@ -63,6 +63,7 @@ impl Chat {
                     failed,
                     has_run.then(|| Duration::from_millis(duration_ms)),
                 );
+                self.transcript.annotate(notes);
             }
             Event::Question { id, question } => {
                 self.question = id;

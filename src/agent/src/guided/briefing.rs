@@ -7,6 +7,7 @@ use stratum_protocol::message::Message;
 use super::Coach;
 use super::{Intent, clues};
 use crate::{UserCall, prompt};
+use stratum_hub::bus::Approver;
 use stratum_hub::policy::Verdict;
 
 const MAX_LISTED: usize = 40;
@@ -77,7 +78,7 @@ impl Coach<'_> {
 
     /// Nobody asked for this call, so it is left out if it needs consent.
     pub(super) async fn look_unasked(&self, call: UserCall, caller: Caller) -> Option<String> {
-        let authority = self.agent.authority();
+        let authority = self.agent.authority().asking(Approver::default());
         let verdict = self
             .agent
             .setup

@@ -19,7 +19,8 @@ use serde_json::{Value, json};
 use stratum_kit::{Caller, Role};
 use tokio_util::sync::CancellationToken;
 
-use super::{Agent, UserCall, prompt};
+use super::provider::mint_id;
+use super::{Agent, Review, UserCall, prompt};
 pub use intent::Intent;
 use stratum_hub::bus::{Authority, Catalogue, Entry, Nobody, Requester, outcome};
 use stratum_hub::schema;
@@ -104,8 +105,8 @@ impl<'a> Coach<'a> {
         caller: Caller,
         authority: &Authority,
     ) -> Result<String, String> {
-        let vetted = self.agent.setup.bus.vet(call.tool, call.arguments, caller, authority);
-        let permit = vetted.await.map_err(|refusal| refusal.to_string())?;
+        let mut review = Review::new(&mint_id(), call.tool, call.arguments);
+        let permit = self.agent.pass_hooks_and_gate(&mut review, caller, authority.clone()).await?;
         let result = self
             .agent
             .setup

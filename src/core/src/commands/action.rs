@@ -4,6 +4,7 @@ use serde_json::{Map, Value};
 use stratum_agent::UserCall;
 use stratum_protocol::{Effort, Opening, Query, TurnId};
 
+use super::mentions::Attachments;
 use crate::init::Init;
 
 pub enum Action {
@@ -17,7 +18,7 @@ pub enum Job {
     /// Starts a turn, or steers the one that is running.
     Say {
         text: String,
-        attachments: Vec<UserCall>,
+        attachments: Attachments,
         starts_plan: bool,
     },
     /// Says an MCP server's prompt.

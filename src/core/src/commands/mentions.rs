@@ -6,8 +6,9 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 use stratum_agent::UserCall;
-use stratum_kit::files;
+use stratum_kit::{files, text};
 
+use crate::conventions::mention::{self, Mention};
 use crate::workspace;
 
 const MAX_LISTED: usize = 50_000;
@@ -36,15 +37,54 @@ pub fn list(cwd: &Path, folder: &str) -> Vec<String> {
     paths.into_iter().map(|(_, path)| path).collect()
 }
 
-/// A terminal pastes the path of a dropped file, so in what a person typed an image needs no `@`.
-pub fn typed_attachments(text: &str, cwd: &Path) -> Vec<UserCall> {
-    attach(mentioned(text, cwd).chain(image_paths(text, cwd)), cwd)
+/// The calls that show a model what a message names.
+#[derive(Default)]
+pub struct Attachments {
+    pub calls: Vec<UserCall>,
+    /// For the user, of what is not attached.
+    pub warnings: Vec<String>,
 }
 
-pub fn attach(paths: impl IntoIterator<Item = String>, cwd: &Path) -> Vec<UserCall> {
-    let mut seen = HashSet::new();
-    let new = paths.into_iter().filter(|path| seen.insert(files::resolve(cwd, Path::new(path))));
-    new.take(MAX_ATTACHED).map(|path| workspace::attachment(&path, cwd)).collect()
+impl Attachments {
+    /// A terminal pastes the path of a dropped file, so in what a person typed an image needs no `@`.
+    pub fn of_typed(text: &str, cwd: &Path) -> Self {
+        let images = image_paths(text, cwd).map(Mention::of);
+        Self::new(mention::find(text, cwd).into_iter().chain(images), cwd)
+    }
+
+    pub fn of_text(text: &str, cwd: &Path) -> Self {
+        Self::new(mention::find(text, cwd), cwd)
+    }
+
+    pub fn new(mentions: impl IntoIterator<Item = Mention>, cwd: &Path) -> Self {
+        let mut seen = HashSet::new();
+        let new = mentions.into_iter().filter(|mention| {
+            seen.insert((files::resolve(cwd, Path::new(&mention.path)), mention.lines.clone()))
+        });
+        let (found, missing): (Vec<_>, Vec<_>) = new.partition(|mention| mention.exists);
+        let mut warnings = Vec::new();
+        if !missing.is_empty() {
+            let words: Vec<_> =
+                missing.iter().map(|mention| format!("@{}", mention.path)).collect();
+            let words = words.join(", ");
+            warnings.push(format!(
+                "no file matches {}, so the model gets only the words.",
+                text::ellipsis(&words, 200)
+            ));
+        }
+        if found.len() > MAX_ATTACHED {
+            warnings.push(format!(
+                "of these {} files, only the first {MAX_ATTACHED} are attached.",
+                found.len()
+            ));
+        }
+        let calls =
+            found.into_iter().take(MAX_ATTACHED).map(|Mention { path, lines, .. }| match lines {
+                Some(lines) => workspace::excerpt(&path, lines),
+                None => workspace::attachment(&path, cwd),
+            });
+        Self { calls: calls.collect(), warnings }
+    }
 }
 
 /// Each terminal has its way with spaces: quotes, backslashes, a URL, or nothing.
@@ -63,25 +103,4 @@ fn image_paths(text: &str, cwd: &Path) -> impl Iterator<Item = String> {
     };
     let is_file = move |path: &String| files::resolve(cwd, Path::new(path)).is_file();
     words.take(MAX_TRIED).chain(line).filter_map(move |word| spellings(word).find(is_file))
-}
-
-/// An `@word` that names no file is just a word.
-pub fn mentioned(text: &str, cwd: &Path) -> impl Iterator<Item = String> {
-    let starts = text.match_indices('@').filter(|(at, _)| starts_word(text.split_at(*at).0));
-    starts.filter_map(|(at, _)| {
-        let rest = text.split_at(at + 1).1;
-        let word = match rest.strip_prefix('"') {
-            Some(quoted) => quoted.split(['"', '\n']).next(),
-            None => rest.split(char::is_whitespace).next(),
-        };
-        let word = word.unwrap_or_default();
-        [word, word.trim_end_matches(['.', ',', ':', ';', '?', '!', ')'])]
-            .into_iter()
-            .find(|path| !path.is_empty() && files::resolve(cwd, Path::new(path)).exists())
-            .map(String::from)
-    })
-}
-
-fn starts_word(before: &str) -> bool {
-    before.chars().next_back().is_none_or(|char| char.is_whitespace() || char == '(')
 }

@@ -77,7 +77,11 @@ pub fn parse_command(text: &str, workspace: &Workspace) -> Option<Result<Action,
 }
 
 fn message(text: &str, cwd: &Path, starts_plan: bool) -> Job {
-    Job::Say { text: text.into(), attachments: mentions::typed_attachments(text, cwd), starts_plan }
+    Job::Say {
+        text: text.into(),
+        attachments: mentions::Attachments::of_typed(text, cwd),
+        starts_plan,
+    }
 }
 
 /// And the rest.

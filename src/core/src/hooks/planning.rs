@@ -204,7 +204,7 @@ impl Hook for Planning {
         self.seek_approval(agent, answer, cancel).await.map(|()| Phase::New)
     }
 
-    fn object_to_answer(&self) -> Result<Option<String>, Halt> {
+    async fn object_to_answer(&self, _: &Agent, _: &str) -> Result<Option<String>, Halt> {
         let plan = self.board.plan();
         let mut state = lock(&self.state);
         let open_steps = plan.steps.iter().filter(|step| step.is_open()).count();

@@ -10,7 +10,7 @@ use stratum_kit::files::{self, Access};
 use stratum_kit::text;
 
 use stratum_agent::provider::Router;
-use stratum_hub::config::{AGENTS_FILE, Config, ENVIRONMENT_ALIAS, Editor, Key};
+use stratum_hub::config::{Config, ENVIRONMENT_ALIAS, Editor, Key, instructions_in};
 
 const BEGIN: &str = "<!-- stratum init ";
 const END: &str = "<!-- end of stratum init -->";
@@ -121,12 +121,13 @@ impl Init {
     }
 
     fn kept(self, config: &Config) -> Result<Kept> {
-        for file in [config.project_instructions(), config.places.project.join(AGENTS_FILE)]
+        let own = config.project_instructions();
+        let stand_in = instructions_in(&config.places.project, Some(own.clone()))
             .into_iter()
-            .filter(|file| file.is_symlink())
-        {
+            .find(|file| *file != own);
+        for file in [own].iter().chain(&stand_in).filter(|file| file.is_symlink()) {
             // A repository can ship a link to any file of the user's.
-            let real = config.places.resolve(&file);
+            let real = config.places.resolve(file);
             let is_notes = real.starts_with(&config.places.project)
                 && real.extension().is_some_and(|extension| extension == "md");
             ensure!(
@@ -136,11 +137,13 @@ impl Init {
                 real.display()
             );
         }
-        // A new STRATUM.md takes the place of AGENTS.md, so it starts with its text.
+        // A new STRATUM.md takes the place of AGENTS.md or CLAUDE.md, so it starts with its text.
         let old = match read(&target(config))?.filter(|_| !self.force) {
             Some(old) => old,
-            None if target(config).ends_with(AGENTS_FILE) => Vec::new(),
-            None => read(&config.places.project.join(AGENTS_FILE))?.unwrap_or_default(),
+            None => match stand_in.filter(|file| config.places.resolve(file) != target(config)) {
+                Some(file) => read(&file)?.unwrap_or_default(),
+                None => Vec::new(),
+            },
         };
         Ok(match ours(&old) {
             Some(part) => Kept { before: old[..part.start].into(), after: old[part.end..].into() },

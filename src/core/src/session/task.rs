@@ -5,7 +5,9 @@ use stratum_agent::{Agent, Output};
 use stratum_kit::Clip;
 
 use super::Session;
-use crate::commands::{Action, Job, Task, first_word, mentions, parse_command};
+use crate::commands::mentions::Attachments;
+use crate::commands::{Action, Job, Task, first_word, parse_command};
+use crate::conventions::mention::Mention;
 
 impl Task {
     /// Returns what stands for it in the list of turns, and what to do.
@@ -16,11 +18,15 @@ impl Task {
         has_plan: bool,
     ) -> Result<(String, Action)> {
         let (typed, mut action) = self.action(session, agent, has_plan).await?;
-        let files = mentions::attach(self.files, &session.workspace().config.places.cwd);
+        let files = self.files.into_iter().map(Mention::of);
+        let files = Attachments::new(files, &session.workspace().config.places.cwd);
         match &mut action {
-            Action::InOrder(Job::Say { attachments, .. }) => drop(attachments.splice(..0, files)),
+            Action::InOrder(Job::Say { attachments, .. }) => {
+                attachments.calls.splice(..0, files.calls);
+                attachments.warnings.extend(files.warnings);
+            }
             _ => ensure!(
-                files.is_empty(),
+                files.calls.is_empty(),
                 "an image goes with a task, and not with a command or an approval."
             ),
         }
@@ -47,7 +53,7 @@ impl Task {
             }
         }
         let cwd = &workspace.config.places.cwd;
-        let attachments = mentions::attach(mentions::mentioned(&self.words, cwd), cwd);
+        let attachments = Attachments::of_text(&self.words, cwd);
         let job = match text {
             text if text.is_empty() => {
                 return Ok(("/plan".into(), Action::InOrder(Job::ResumePlan(None))));

@@ -97,7 +97,8 @@ impl Session {
                 if starts_plan {
                     self.planning.begin();
                 }
-                agent.run_for_user(&attachments, cancel).await;
+                attachments.warnings.into_iter().for_each(|warning| self.feed.notice(warning));
+                agent.run_for_user(&attachments.calls, cancel).await;
                 agent.hear(&self.without_secrets(text), cancel).await;
                 return Ok(Next::ModelAnswers);
             }

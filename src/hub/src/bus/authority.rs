@@ -17,6 +17,8 @@ pub struct Authority {
     pub(super) consent: Consent,
     /// A profile wants consent, whatever the config says.
     pub(super) insists: bool,
+    /// A hook wants consent for this one call.
+    pub(super) reason_to_ask: Option<String>,
     pub approver: Approver,
     read_only: bool,
     /// A tool's name must match every one.
@@ -63,6 +65,10 @@ impl Authority {
 
     pub fn asking(self, approver: Approver) -> Self {
         Self { approver, ..self }
+    }
+
+    pub fn asking_because(self, reason_to_ask: Option<String>) -> Self {
+        Self { reason_to_ask, ..self }
     }
 
     pub fn consent(&self) -> Consent {

@@ -1,6 +1,7 @@
 //! Every tool that the bus can reach, under one name each and in a fixed order.
 
 use std::collections::HashSet;
+use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
 
 use indexmap::IndexMap;
@@ -165,6 +166,14 @@ impl Entry {
             Some(target) => format!("{target}:{path}"),
             None => caller.shorten(&caller.resolve(path)).display().to_string(),
         })
+    }
+
+    /// The file or folder of this machine that a call works on.
+    pub fn local_path(&self, arguments: &Value, caller: &Caller) -> Option<PathBuf> {
+        let Declaration { writes, reads, cwd, .. } = &self.declaration;
+        let name = writes.as_ref().or(reads.as_ref()).or(cwd.as_ref())?;
+        let path = arguments.get(name)?.as_str()?;
+        self.target(arguments).is_none().then(|| caller.resolve(path))
     }
 
     fn target<'a>(&self, arguments: &'a Value) -> Option<&'a str> {

@@ -148,7 +148,14 @@ impl Bus {
                 "{HIDDEN} is a mask for a secret that you cannot see, and might be stored in its place"
             ));
         }
-        self.policy.judge(&call.described(&self.project), authority.insists)
+        let verdict = self.policy.judge(&call.described(&self.project), authority.insists);
+        match (verdict, &authority.reason_to_ask) {
+            (Verdict::Allow(_), Some(reason)) => Verdict::Ask(reason.clone(), Reach::Once),
+            (Verdict::Ask(own, _), Some(reason)) => {
+                Verdict::Ask(format!("{own}, and {reason}"), Reach::Once)
+            }
+            (verdict, _) => verdict,
+        }
     }
 
     /// Gives the call what it needs of the gate while it runs.
@@ -192,6 +199,10 @@ fn has_mask(value: &Value) -> bool {
 impl Permit {
     pub fn entry(&self) -> &Entry {
         &self.entry
+    }
+
+    pub fn tool_and_arguments(&self) -> (Arc<Entry>, Value) {
+        (Arc::clone(&self.entry), Value::Object(self.arguments.clone()))
     }
 
     /// Puts the real name in place of one that only looks like it, before the call is judged.

@@ -9,7 +9,15 @@ use stratum_kit::files;
 use super::Config;
 
 const INSTRUCTIONS: &str = "STRATUM.md";
-pub const AGENTS_FILE: &str = "AGENTS.md";
+const STAND_INS: [&str; 4] = ["AGENTS.override.md", "AGENTS.md", "CLAUDE.md", ".claude/CLAUDE.md"];
+const GLOBAL_STAND_INS: [&str; 2] = [".codex/AGENTS.md", ".claude/CLAUDE.md"];
+
+/// Those that exist. The first is the one that counts. `own` takes the place of STRATUM.md.
+pub fn instructions_in(folder: &Path, own: Option<PathBuf>) -> Vec<PathBuf> {
+    let own = own.unwrap_or_else(|| folder.join(INSTRUCTIONS));
+    let all = [own].into_iter().chain(STAND_INS.map(|name| folder.join(name)));
+    all.filter(|file| file.is_file()).collect()
+}
 
 impl Config {
     pub fn project_instructions(&self) -> PathBuf {
@@ -18,25 +26,16 @@ impl Config {
         )
     }
 
-    /// Those that exist, from the widest scope to the working directory's.
-    pub fn instruction_files(&self) -> Vec<PathBuf> {
-        let (places, configured) = (&self.places, self.settings.memory.global_file.as_deref());
-        let global =
-            configured.map_or(places.state.join(INSTRUCTIONS), |file| self.in_project(file));
-        let mut folders: Vec<_> =
-            places.cwd.ancestors().take_while(|dir| dir.starts_with(&places.project)).collect();
-        folders.reverse();
-        let of_folders = folders.into_iter().filter_map(|dir| {
-            let own = if dir == places.project {
-                self.project_instructions()
-            } else {
-                dir.join(INSTRUCTIONS)
-            };
-            [own, dir.join(AGENTS_FILE)].into_iter().find(|file| file.is_file())
-        });
-        let mut files: Vec<_> =
-            Some(global).filter(|file| file.is_file()).into_iter().chain(of_folders).collect();
-        files.dedup();
+    /// The user's own files that exist. The first is the one that counts.
+    pub fn global_instructions(&self) -> Vec<PathBuf> {
+        let mut files = match &self.settings.memory.global_file {
+            Some(file) => vec![self.in_project(file)],
+            None => {
+                let others = GLOBAL_STAND_INS.map(|name| self.places.home().join(name));
+                [self.places.state.join(INSTRUCTIONS)].into_iter().chain(others).collect()
+            }
+        };
+        files.retain(|file| file.is_file());
         files
     }
 

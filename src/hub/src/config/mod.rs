@@ -27,7 +27,7 @@ pub use consent::Consent;
 pub use edit::Editor;
 pub use key::Key;
 pub use layer::{Layer, expand_text, is_variable_name};
-pub use memory::AGENTS_FILE;
+pub use memory::instructions_in;
 pub use places::{CONFIG_FILE, Places};
 pub use rule::{PathPattern, Rule};
 use settings::{AuditLog, Provider, Settings};

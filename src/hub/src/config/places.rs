@@ -95,10 +95,24 @@ impl Places {
         folders.into_iter().filter(|dir| !is_too_wide(dir)).collect()
     }
 
+    pub fn home(&self) -> PathBuf {
+        self.resolve(Path::new("~"))
+    }
+
     /// With `~` for the home folder.
     pub fn shown_cwd(&self) -> String {
-        let below_home = self.cwd.strip_prefix(self.resolve(Path::new("~")));
-        below_home.map_or(self.cwd.clone(), |rest| Path::new("~").join(rest)).display().to_string()
+        self.with_tilde(&self.cwd)
+    }
+
+    /// In its shortest form that still leads to it.
+    pub fn shown(&self, path: &Path) -> String {
+        path.strip_prefix(&self.cwd)
+            .map_or_else(|_| self.with_tilde(path), |rest| rest.display().to_string())
+    }
+
+    fn with_tilde(&self, path: &Path) -> String {
+        let below_home = path.strip_prefix(self.home());
+        below_home.map_or(path.into(), |rest| Path::new("~").join(rest)).display().to_string()
     }
 
     pub fn resolve(&self, path: &Path) -> PathBuf {

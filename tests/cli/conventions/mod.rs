@@ -1,0 +1,14 @@
+//! The files that people keep for their other agents.
+
+mod instructions;
+mod mentions;
+
+use crate::support::*;
+
+fn read(path: &str) -> Reply {
+    call("read_file", json!({ "path": path }))
+}
+
+fn agreeable() -> Model {
+    Model::with(|_| say("ok"))
+}
