@@ -16,7 +16,7 @@ pub enum Command {
 
 pub fn run(Command::List(listing): Command, config: &Config) -> Result<()> {
     let profiles = Profiles::load(&config.places);
-    profiles.warnings().for_each(term::warn);
+    stratum_core::workspace::profile_warnings(&profiles, config).iter().for_each(term::warn);
     if listing.json {
         let entry = |(name, Found { path, profile }): (&String, &Found)| {
             let mut entry = profile

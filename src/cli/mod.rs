@@ -15,6 +15,7 @@ mod policy;
 mod provider;
 mod run;
 mod sessions;
+mod skills;
 mod ssh;
 mod undo;
 
@@ -75,6 +76,9 @@ enum Command {
     /// List the profiles of subagents
     #[command(subcommand)]
     Agents(agents::Command),
+    /// List the skills
+    #[command(subcommand)]
+    Skills(skills::Command),
     /// Add, choose and inspect model servers
     #[command(
         subcommand,
@@ -184,6 +188,7 @@ async fn dispatch(Cli { command, chat, loader, dir }: Cli) -> Result<Exit> {
             provider::run(provider::Command::List(listing), &loader.load()?).await?
         }
         Command::Agents(command) => agents::run(command, &loader.inspect()?)?,
+        Command::Skills(command) => skills::run(command, &loader.inspect()?)?,
         Command::Config(command) => config::run(command, loader)?,
         Command::Logs(command) => logs::run(command, &loader.load_trusted_part(Places::find()?)?)?,
     }

@@ -160,8 +160,12 @@ fn profiles() {
     let mut seeds = files_in("agents");
     seeds.push("---\nmode: subagent\nallowedTools: [grep, \"mcp__*\"]\ndestructivePolicy: deny\nbudget: {maxIterations: 3, timeoutMs: 9}\nx: &a [*a]\n---\nText".into());
     fuzz(&seeds, |text, _| {
-        if let Err(why) = Profile::parse(&String::from_utf8_lossy(text), Path::new("named.md")) {
-            assert!(!why.is_empty());
+        for is_claudes in [false, true] {
+            if let Err(why) =
+                Profile::parse(&String::from_utf8_lossy(text), Path::new("named.md"), is_claudes)
+            {
+                assert!(!why.is_empty());
+            }
         }
     });
 }

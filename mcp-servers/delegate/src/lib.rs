@@ -18,6 +18,8 @@ use stratum_protocol::subagent::State;
 const MAX_CONTEXT_PATHS: usize = 20;
 /// Every request pays for the list of profiles.
 const DESCRIPTION_CHARS: usize = 80;
+/// A longer description would be cut, and the last profiles lost.
+const LIST_CHARS: usize = 900;
 
 pub struct Delegate {
     /// The name and the description of each.
@@ -68,8 +70,11 @@ impl Builtin for Delegate {
     }
 
     fn describe(&self, tool: &mut Tool) {
-        let line = |(name, about): &(String, String)| {
-            format!("\n{name}: {}", ellipsis(about, DESCRIPTION_CHARS))
+        let names: usize = self.profiles.iter().map(|(name, _)| name.len() + "\n: …".len()).sum();
+        let share = LIST_CHARS.saturating_sub(names) / self.profiles.len().max(1);
+        let line = |(name, about): &(String, String)| match share.min(DESCRIPTION_CHARS) {
+            ..10 => format!(" {name}"),
+            chars => format!("\n{name}: {}", ellipsis(about, chars)),
         };
         tool.description.get_or_insert_default().to_mut().extend(self.profiles.iter().map(line));
     }

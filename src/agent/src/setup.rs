@@ -6,7 +6,7 @@ use std::sync::Arc;
 use anyhow::Result;
 use serde_json::Value;
 use stratum_hub::bus::{Audience, Authority, Bus};
-use stratum_hub::config::profile::{Budget, Profile, Tools};
+use stratum_hub::config::profile::{Budget, Profile};
 use stratum_hub::config::settings;
 use stratum_kit::Caller;
 use stratum_protocol::Event;
@@ -71,8 +71,7 @@ pub struct UserCall {
 impl Setup {
     /// Takes all but the profile's model, which is chosen with the router.
     pub fn adopt(&mut self, profile: &Profile) -> Result<()> {
-        let tools = profile.allowed_tools.as_ref().map(Tools::globs).transpose()?;
-        self.authority.narrow(tools, profile.destructive_policy);
+        self.authority.narrow(profile)?;
         self.role = format!("{}\n\n{}", self.role, profile.prompt).trim_end().into();
         self.budget = profile.budget;
         Ok(())

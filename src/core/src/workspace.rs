@@ -1,5 +1,6 @@
 //! One project's config, policy, bus and undo store. This is the only file that knows every server.
 
+use std::cell::LazyCell;
 use std::ops::RangeInclusive;
 use std::path::Path;
 use std::sync::Arc;
@@ -15,7 +16,7 @@ use stratum_fs::Fs;
 use stratum_hub::bus::external::Site;
 use stratum_hub::bus::{Authority, Bus, Nobody, Scope};
 use stratum_hub::config::Config;
-use stratum_hub::config::profile::{Budget, Profiles};
+use stratum_hub::config::profile::{self, Budget, Profiles, Tools};
 use stratum_hub::config::settings::Startup;
 use stratum_index::{Embedder, Meaning};
 use stratum_kit::host::Hosts;
@@ -24,19 +25,21 @@ use stratum_memory::Memory;
 use stratum_plan::Plans;
 use stratum_sessions::{Sessions, Store};
 use stratum_shell::{Jobs, Secrets, Shell, sandbox};
+use stratum_skills::{Skill, Skills};
 use stratum_ssh::{Inventory, Transfers};
 use stratum_web::Web;
 use tokio::sync::watch;
 
-use crate::conventions::Instructions;
+use crate::conventions::{Instructions, Library, Recipe};
+use crate::hooks;
 use crate::team::Team;
 use crate::undo::{self, Coverage, Owner, Tracker};
 
 /// A served host has a window of its own to mind, so it gets results nearly whole.
 const HOST_OUTPUT_BYTES: usize = 4 << 20;
 
-/// Embeddings of tools that are kept for other projects and for servers that are turned off.
-const SPARE_TOOL_VECTORS: usize = 10_000;
+/// Embeddings of tools and skills that are kept for other projects and for servers that are turned off.
+const SPARE_VECTORS: usize = 10_000;
 
 /// Holds the current workspace of one folder. A reload puts another in its place.
 pub(crate) type WorkspaceSlot = watch::Sender<Arc<Workspace>>;
@@ -47,6 +50,7 @@ pub struct Workspace {
     pub memory: Memory,
     /// As they were at the start.
     pub(crate) profiles: Profiles,
+    pub(crate) library: Arc<Library>,
     pub(crate) undo: undo::Store,
     pub(crate) kept: Kept,
     /// The subagents of callers that have no session.
@@ -121,8 +125,10 @@ impl Workspace {
             Plans::NAME,
             Delegate::NAME,
         ];
-        let names: Vec<_> =
-            names.into_iter().chain(ssh.as_ref().map(|_| Transfers::NAME)).collect();
+        let library = Arc::new(Library::load(&config));
+        let has_skills = library.for_model().next().is_some();
+        let optional = [ssh.as_ref().map(|_| Transfers::NAME), has_skills.then_some(Skills::NAME)];
+        let names: Vec<_> = names.into_iter().chain(optional.into_iter().flatten()).collect();
         let scope = scope.resolve(&names, &config.settings.mcp.servers)?;
         let bus = Bus::new(&config, hosts.clone(), scope);
         if let Some(confinement) = bus.policy().confinement(false) {
@@ -154,11 +160,27 @@ impl Workspace {
         bus.add_builtin(Web::new(tools.web_fetch.clone(), tools.web_search.clone()));
         let memory = memory(&config);
         bus.add_builtin(memory.clone());
+        let meaning = |file: &str| {
+            Meaning::new(
+                memory.settings().embedder.clone(),
+                places.state.join("cache").join(file),
+                SPARE_VECTORS,
+            )
+        };
+        if has_skills {
+            let skill = |recipe: &Arc<Recipe>| Skill {
+                name: recipe.name.clone(),
+                description: recipe.description.clone(),
+                text: recipe.text(places),
+            };
+            bus.add_builtin(Skills::new(
+                library.for_model().map(skill).collect(),
+                &meaning("skills.db"),
+            ));
+        }
         // With no prefix, its tools could hide a server's own.
         if !bus.scope().no_prefix || bus.scope().tool_search {
-            let embedder = memory.settings().embedder.clone();
-            let file = places.state.join("cache").join("tools.db");
-            bus.add_builtin(Finder::new(Meaning::new(embedder, file, SPARE_TOOL_VECTORS)));
+            bus.add_builtin(Finder::new(meaning("tools.db")));
         }
         bus.add_builtin(Sessions { store: store(&config), project: places.project.clone() });
         bus.add_builtin(Plans);
@@ -173,12 +195,21 @@ impl Workspace {
         let undo = undo::Store::new(places);
         let team = Team::new(&config, 0);
         Ok((
-            Arc::new(Self { config, bus: Arc::new(bus), memory, profiles, undo, kept, team }),
+            Arc::new(Self {
+                config,
+                bus: Arc::new(bus),
+                memory,
+                profiles,
+                library,
+                undo,
+                kept,
+                team,
+            }),
             external,
         ))
     }
 
-    /// Of the profiles, and of rules that would protect nothing.
+    /// Of the profiles, skills and commands, and of rules that would protect nothing.
     pub fn warnings(&self) -> Vec<String> {
         let idle = self.bus.policy().idle_rules(builtin_tools);
         let idle = idle.map(|rule| {
@@ -187,7 +218,9 @@ impl Workspace {
                 rule.text
             )
         });
-        self.profiles.warnings().chain(idle).collect()
+        let of_files =
+            [profile_warnings(&self.profiles, &self.config), self.library.warnings.clone()];
+        of_files.into_iter().flatten().chain(idle).collect()
     }
 
     /// Ends all that it started.
@@ -242,10 +275,57 @@ impl Workspace {
             budget: Budget::default(),
             audience: Arc::new(Nobody),
             output,
-            hooks: vec![Arc::new(Instructions::read(&self.config))],
+            hooks: vec![
+                Arc::new(Instructions::read(&self.config)),
+                Arc::new(hooks::Skills {
+                    library: Arc::clone(&self.library),
+                    places: self.config.places.clone(),
+                }),
+            ],
             file_calls: file_calls(),
         }
     }
+}
+
+/// Of broken profiles, and of the names in them that match no tool.
+pub fn profile_warnings(profiles: &Profiles, config: &Config) -> Vec<String> {
+    let tools = LazyCell::new(builtin_tools);
+    let matches_a_tool = |name: &str| match name.strip_prefix("mcp__") {
+        Some(rest) => {
+            let server = rest.split("__").next().unwrap_or(rest);
+            let plain = |name: &str| name.replace(|char: char| !char.is_ascii_alphanumeric(), "_");
+            server.contains('*')
+                || config
+                    .settings
+                    .mcp
+                    .servers
+                    .iter()
+                    .any(|known| plain(&known.name) == plain(server))
+        }
+        None => {
+            name.starts_with("mcp")
+                || profile::globs([name])
+                    .is_ok_and(|glob| tools.iter().any(|tool| glob.is_match(tool)))
+        }
+    };
+    let idle = profiles.by_name.values().filter_map(|found| {
+        let (path, profile) = (found.path.as_ref()?, found.profile.as_ref().ok()?);
+        let allowed = profile.allowed_tools.iter().flat_map(Tools::written);
+        let forbidden = profile
+            .disallowed_tools
+            .iter()
+            .flat_map(Tools::written)
+            .filter_map(|name| name.split('(').next());
+        let idle: Vec<_> = allowed.chain(forbidden).filter(|name| !matches_a_tool(name)).collect();
+        (!idle.is_empty()).then(|| {
+            format!(
+                "{}: no tool matches {}. `stratum mcp tools` lists them.",
+                config.places.shown(path),
+                idle.join(", ")
+            )
+        })
+    });
+    profiles.warnings().chain(idle).collect()
 }
 
 fn builtin_tools() -> Vec<String> {
@@ -260,6 +340,7 @@ fn builtin_tools() -> Vec<String> {
         of::<Memory>,
         of::<Finder>,
         of::<Sessions>,
+        of::<Skills>,
         of::<Plans>,
         of::<Delegate>,
     ]

@@ -52,9 +52,10 @@ def attempt(name: str, task: Task, options: argparse.Namespace, root: Path) -> S
     if not shell(f"{task.setup}\n{FIRST_COMMIT}", folder):
         raise SystemExit(f"error: {name} could not be set up; it needs a POSIX shell, git, sed and awk")
 
-    # A home of its own, so that the user's servers and memory play no part.
+    # A home of its own, so that the user's servers, skills and memory play no part.
     provider = {"baseUrl": options.base_url, "model": options.model, "apiKey": os.environ.get("OPENAI_API_KEY")}
-    (root / ".stratumrc.json").write_text(json.dumps({"provider": {"providers": {"model": provider}}, "agent": {"maxIterations": 30}}))
+    alone = {"skills": {"enabled": False}, "memory": {"globalFile": str(root / "STRATUM.md")}}
+    (root / ".stratumrc.json").write_text(json.dumps({"provider": {"providers": {"model": provider}}, "agent": {"maxIterations": 30}} | alone))
     command = [options.stratum, "run", "--output-format", "stream-json", "--deny-destructive", task.prompt]
     if not options.no_sandbox:
         command.append("--sandbox")

@@ -1,7 +1,10 @@
 //! The files that people keep for their other agents.
 
+mod commands;
 mod instructions;
 mod mentions;
+mod profiles;
+mod skills;
 
 use crate::support::*;
 

@@ -1,10 +1,13 @@
 //! What an input asks a session to do.
 
+use std::sync::Arc;
+
 use serde_json::{Map, Value};
 use stratum_agent::UserCall;
 use stratum_protocol::{Effort, Opening, Query, TurnId};
 
 use super::mentions::Attachments;
+use crate::conventions::Recipe;
 use crate::init::Init;
 
 pub enum Action {
@@ -25,6 +28,12 @@ pub enum Job {
     Prompt {
         name: String,
         arguments: Map<String, Value>,
+    },
+    /// Says a skill or a command file. `input` was piped, and follows it as it is.
+    Recipe {
+        recipe: Arc<Recipe>,
+        arguments: String,
+        input: String,
     },
     /// A script's input, which becomes one of the others.
     Task(Task),
@@ -60,6 +69,7 @@ pub enum Inquiry {
     Tools,
     Servers,
     Profiles,
+    Skills,
     /// With a name, that one's transcript.
     Subagents(String),
     Jobs,
@@ -105,7 +115,12 @@ impl Job {
     pub fn is_shown(&self) -> bool {
         matches!(
             self,
-            Self::Say { .. } | Self::Prompt { .. } | Self::Task(_) | Self::Shell(_) | Self::Init(_)
+            Self::Say { .. }
+                | Self::Prompt { .. }
+                | Self::Recipe { .. }
+                | Self::Task(_)
+                | Self::Shell(_)
+                | Self::Init(_)
         )
     }
 

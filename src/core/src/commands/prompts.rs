@@ -39,9 +39,7 @@ impl PromptCommand<'_> {
     ///
     /// `None` if they do not fit.
     pub fn arguments(&self, typed: &str) -> Option<Map<String, Value>> {
-        // An apostrophe in a sentence is no quote.
-        let words = shlex::split(typed).filter(|_| typed.contains('"'));
-        let words = words.unwrap_or_else(|| typed.split_whitespace().map(String::from).collect());
+        let words = super::split_arguments(typed);
         let mut arguments = Map::new();
         let mut unnamed = Vec::new();
         for word in &words {

@@ -87,6 +87,13 @@ pub const COMMANDS: &[Command] = &[
         parse: |_, _| now(Inquiry::Profiles),
     },
     Command {
+        name: "/skills",
+        hint: "",
+        description: "List the skills",
+        usage: None,
+        parse: |_, _| now(Inquiry::Skills),
+    },
+    Command {
         name: "/subagents",
         hint: "[name]",
         description: "Read what a subagent did",

@@ -4,10 +4,12 @@ mod changes;
 mod jobs;
 mod memory;
 mod planning;
+mod skills;
 mod stamps;
 
 pub use changes::TrackChanges;
 pub use jobs::RestateJobs;
 pub use memory::Decisions;
 pub use planning::Planning;
+pub use skills::Skills;
 pub use stamps::SaveStamps;

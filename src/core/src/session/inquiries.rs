@@ -102,7 +102,15 @@ impl Inquiry {
                         .iter()
                         .map(|(name, found)| (name.clone(), found.description().into())),
                 );
-                profiles.warnings().for_each(|warning| feed.notice(warning));
+                let warnings = crate::workspace::profile_warnings(&profiles, &workspace.config);
+warnings.into_iter().for_each(|warning| feed.notice(warning));
+            }
+            Self::Skills if workspace.library.skills().next().is_none() => {
+                feed.note("There are no skills. Each is a folder with a SKILL.md, in .stratum/skills, .agents/skills or .claude/skills.")
+            }
+            Self::Skills => {
+                let skills = workspace.library.skills();
+                feed.list("Skills", skills.map(|skill| (skill.name.clone(), ellipsis(&skill.description, EXCERPT_CHARS).into())));
             }
             Self::Subagents(name) => subagents(feed, &name).await?,
             Self::Jobs => match &workspace.kept.jobs.all()[..] {

@@ -5,6 +5,7 @@ mod inbox;
 mod inquiries;
 mod model;
 mod queries;
+mod recipes;
 mod rewind;
 mod study;
 mod task;

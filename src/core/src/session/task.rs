@@ -48,6 +48,13 @@ impl Task {
             if name.contains(':') {
                 workspace.bus.catalogue().await;
             }
+            if let Some(Ok(Action::InOrder(Job::Recipe { recipe, arguments, .. }))) =
+                parse_command(self.words.trim(), &workspace)
+            {
+                let input =
+                    text.trim_start().strip_prefix(self.words.trim()).unwrap_or_default().into();
+                return Ok((typed, Action::InOrder(Job::Recipe { recipe, arguments, input })));
+            }
             if let Some(action) = parse_command(&text, &workspace) {
                 return Ok((typed, action.map_err(|mistake| anyhow!(mistake.why))?));
             }

@@ -113,6 +113,12 @@ impl Session {
                 agent.hear(&agent.caller_of(1).clip().fit(text), cancel).await;
                 return Ok(Next::ModelAnswers);
             }
+            Job::Recipe { recipe, arguments, input } => {
+                self.begin_turn(&typed, agent).await;
+                let text = self.prepare_recipe(&recipe, &arguments, agent, cancel).await?;
+                agent.hear(&self.without_secrets(text + &input), cancel).await;
+                return Ok(Next::ModelAnswers);
+            }
             Job::ResumePlan(_) | Job::DropPlan if !self.planning.is_open() => {
                 self.feed.warn(NO_PLAN)
             }

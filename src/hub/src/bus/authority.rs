@@ -11,6 +11,7 @@ use tokio::sync::Mutex;
 
 use super::Entry;
 use crate::config::Consent;
+use crate::config::profile::{Profile, Tools};
 
 #[derive(Clone, Default)]
 pub struct Authority {
@@ -23,6 +24,8 @@ pub struct Authority {
     read_only: bool,
     /// A tool's name must match every one.
     tools: Vec<GlobSet>,
+    /// And none of these.
+    forbidden_tools: Vec<GlobSet>,
     stage: Stage,
     is_subagent: bool,
     /// It is a session's, which can make a plan at any time.
@@ -84,10 +87,15 @@ impl Authority {
         self.read_only || self.stage.is_planning()
     }
 
-    pub fn narrow(&mut self, tools: Option<GlobSet>, consent: Option<Consent>) {
-        self.tools.extend(tools);
+    pub fn narrow(&mut self, profile: &Profile) -> Result<(), globset::Error> {
+        let consent = profile.destructive_policy;
+        self.tools.extend(profile.allowed_tools.as_ref().map(Tools::globs).transpose()?);
+        self.forbidden_tools
+            .extend(profile.disallowed_tools.as_ref().map(Tools::forbidding_globs).transpose()?);
+        self.read_only |= profile.is_read_only();
         self.consent = self.consent.max(consent.unwrap_or(Consent::Allow));
         self.insists |= consent > Some(Consent::Allow);
+        Ok(())
     }
 
     pub fn read_only(self) -> Self {
@@ -154,7 +162,9 @@ impl Authority {
             Some(Role::Delegates) if self.is_subagent => {
                 Some("a subagent cannot delegate; do the task yourself")
             }
-            _ if !self.tools.iter().all(|allowed| allowed.is_match(&entry.name)) => {
+            _ if !self.tools.iter().all(|allowed| allowed.is_match(&entry.name))
+                || self.forbidden_tools.iter().any(|forbidden| forbidden.is_match(&entry.name)) =>
+            {
                 Some("your profile does not allow this tool")
             }
             _ => ((self.read_only || stage.is_planning()) && !may_only_read)

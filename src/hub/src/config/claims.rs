@@ -10,7 +10,7 @@ use super::{Key, Layer, Places, Trust, merge, secrets};
 use crate::config::profile::Profiles;
 
 /// With any value, as is all that lies under them.
-const HARMLESS: [&str; 24] = [
+const HARMLESS: [&str; 25] = [
     "schemaVersion",
     "agent",
     "agents.maxConcurrency",
@@ -23,6 +23,7 @@ const HARMLESS: [&str; 24] = [
     "memory.embeddingDimension",
     "memory.autoExtract",
     "memory.extractionModel",
+    "skills",
     "tools.bashTimeout",
     "tools.execMaxBytes",
     "tools.permissions.ask",

@@ -1,8 +1,10 @@
 //! Loads the global and the project `.stratumrc.json` into one set of typed settings.
 
 mod claims;
+pub mod claude_tools;
 mod consent;
 mod edit;
+pub mod front_matter;
 mod key;
 mod layer;
 mod memory;

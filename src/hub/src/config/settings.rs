@@ -14,7 +14,7 @@ use super::Rule;
 
 /// Gives a section its defaults next to its keys. Any key may be missing from any one file.
 macro_rules! section {
-    ($name:ident { $($(#[$doc:meta])* $key:ident: $type:ty = $default:expr,)* }) => {
+    ($name:ident { $($(#[$doc:meta])* $key:ident: $type:ty = $default:expr),* $(,)? }) => {
         #[derive(Clone, Debug, Deserialize, JsonSchema, Serialize)]
         #[serde(default, rename_all = "camelCase", expecting = "an object")]
         pub struct $name { $($(#[$doc])* pub $key: $type,)* }
@@ -35,6 +35,7 @@ section!(Settings {
     agent: Agent = Agent::default(),
     agents: Agents = Agents::default(),
     memory: Memory = Memory::default(),
+    skills: Skills = Skills::default(),
     tools: Tools = Tools::default(),
     mcp: Mcp = Mcp::default(),
     ssh: Ssh = Ssh::default(),
@@ -168,6 +169,8 @@ section!(Memory {
     auto_extract: bool = false,
     extraction_model: Option<String> = None,
 });
+
+section!(Skills { enabled: bool = true });
 
 /// A share of a whole: above 0, and at most 1.
 #[derive(Clone, Copy, Debug, Deserialize, JsonSchema, Serialize)]

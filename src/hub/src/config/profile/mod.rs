@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, anyhow, ensure};
 
 use crate::config::{Places, Trust};
-pub use parse::{Budget, Profile, Tools};
+pub use parse::{Budget, Profile, Tools, globs};
 
 const BUILT_IN: [(&str, &str); 4] = [
     ("general", include_str!("../../../../../agents/general.md")),
@@ -18,6 +18,9 @@ const BUILT_IN: [(&str, &str); 4] = [
     ("shell", include_str!("../../../../../agents/shell.md")),
 ];
 const MAX_BYTES: u64 = 256 << 10;
+const CLAUDE_FOLDER: &str = ".claude/agents";
+/// Claude Code also looks in folders below its own.
+const MAX_DEPTH: usize = 3;
 
 pub struct Profiles {
     pub by_name: BTreeMap<String, Found>,
@@ -41,31 +44,59 @@ impl Found {
 impl Profiles {
     pub fn load(places: &Places) -> Self {
         let built_in = |(name, text): (&str, &str)| {
-            (name.into(), Found { path: None, profile: Profile::parse(text, Path::new(name)) })
+            (
+                name.into(),
+                Found { path: None, profile: Profile::parse(text, Path::new(name), false) },
+            )
         };
         let mut all = Self { by_name: BUILT_IN.map(built_in).into(), unreadable: Vec::new() };
-        let of_project = (places.trust != Trust::Withheld).then(|| places.project_profiles());
-        for dir in [places.state.join("agents")].into_iter().chain(of_project) {
-            match fs_err::read_dir(dir) {
-                Ok(entries) => entries.flatten().for_each(|entry| all.add(entry.path())),
-                Err(error)
-                    if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => {}
-                Err(error) => all.unreadable.push(error.to_string()),
+        all.add_folder(&places.home().join(CLAUDE_FOLDER), Some(0));
+        all.add_folder(&places.state.join("agents"), None);
+        if places.trust != Trust::Withheld {
+            if places.has_project() {
+                all.add_folder(&places.project.join(CLAUDE_FOLDER), Some(0));
             }
+            all.add_folder(&places.project_profiles(), None);
         }
         all
     }
 
-    fn add(&mut self, path: PathBuf) {
-        let name = path.file_stem().unwrap_or_default().to_string_lossy().into_owned();
-        // Editors keep their locks and backups under hidden names.
-        if path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("md"))
-            && !name.starts_with('.')
-        {
-            let text = read(&path).map_err(|error| format!("{error:#}"));
-            let profile = text.and_then(|text| Profile::parse(&text, &path));
-            self.by_name.insert(name, Found { path: Some(path), profile });
+    /// `claude_depth` is `None` for a folder of our own.
+    fn add_folder(&mut self, dir: &Path, claude_depth: Option<usize>) {
+        let entries = match fs_err::read_dir(dir) {
+            Ok(entries) => entries,
+            Err(error)
+                if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) =>
+            {
+                return;
+            }
+            Err(error) => return self.unreadable.push(error.to_string()),
+        };
+        let mut paths: Vec<_> = entries.flatten().map(|entry| entry.path()).collect();
+        paths.sort();
+        for path in paths {
+            match claude_depth {
+                Some(depth @ ..MAX_DEPTH) if path.is_dir() => {
+                    self.add_folder(&path, Some(depth + 1))
+                }
+                _ => self.add(path, claude_depth.is_some()),
+            }
         }
+    }
+
+    fn add(&mut self, path: PathBuf, is_claudes: bool) {
+        let stem = path.file_stem().unwrap_or_default().to_string_lossy().into_owned();
+        // Editors keep their locks and backups under hidden names.
+        if !path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("md"))
+            || stem.starts_with('.')
+            || is_claudes && stem == "README"
+        {
+            return;
+        }
+        let text = read(&path).map_err(|error| format!("{error:#}"));
+        let profile = text.and_then(|text| Profile::parse(&text, &path, is_claudes));
+        let name = profile.as_ref().ok().and_then(|profile| profile.name.clone()).unwrap_or(stem);
+        self.by_name.insert(name, Found { path: Some(path), profile });
     }
 
     pub fn usable(&self) -> impl Iterator<Item = (&String, &Profile)> {
