@@ -29,6 +29,7 @@ use stratum_kit::{
 use audit::Entry;
 use jobs::Job;
 pub use jobs::Jobs;
+pub use local::shell;
 pub use run::Secrets;
 use run::{Order, Site};
 

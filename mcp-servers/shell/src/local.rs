@@ -67,7 +67,8 @@ fn arguments(mut script: &str) -> Vec<&str> {
     arguments
 }
 
-fn shell() -> tokio::process::Command {
+/// Its next argument is the script.
+pub fn shell() -> tokio::process::Command {
     let (program, flags) = if cfg!(windows) {
         ("pwsh", &["-NoProfile", "-NonInteractive", "-Command"][..])
     } else {

@@ -8,6 +8,7 @@ mod feed;
 mod hooks;
 pub mod init;
 mod runtime;
+mod scripts;
 mod session;
 mod supervisor;
 mod team;

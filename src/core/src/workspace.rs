@@ -32,6 +32,7 @@ use tokio::sync::watch;
 
 use crate::conventions::{Instructions, Library, Recipe};
 use crate::hooks;
+use crate::scripts::Scripts;
 use crate::team::Team;
 use crate::undo::{self, Coverage, Owner, Tracker};
 
@@ -51,6 +52,7 @@ pub struct Workspace {
     /// As they were at the start.
     pub(crate) profiles: Profiles,
     pub(crate) library: Arc<Library>,
+    pub(crate) scripts: Arc<Scripts>,
     pub(crate) undo: undo::Store,
     pub(crate) kept: Kept,
     /// The subagents of callers that have no session.
@@ -194,6 +196,7 @@ impl Workspace {
         let external = Site::new(&config, inventory.hosts());
         let undo = undo::Store::new(places);
         let team = Team::new(&config, 0);
+        let scripts = Scripts::new(&config, kept.command_times.clone());
         Ok((
             Arc::new(Self {
                 config,
@@ -201,6 +204,7 @@ impl Workspace {
                 memory,
                 profiles,
                 library,
+                scripts,
                 undo,
                 kept,
                 team,
@@ -276,6 +280,7 @@ impl Workspace {
             audience: Arc::new(Nobody),
             output,
             hooks: vec![
+                Arc::new(hooks::RunScripts::new(&self.scripts)),
                 Arc::new(Instructions::read(&self.config)),
                 Arc::new(hooks::Skills {
                     library: Arc::clone(&self.library),

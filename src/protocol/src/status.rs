@@ -73,6 +73,8 @@ pub enum Stop {
     PlanUnfinished,
     /// The answer does not fit the schema that was asked for.
     InvalidOutput,
+    /// One of the user's hooks ended the turn.
+    Hook,
     Cancelled,
     Error,
 }

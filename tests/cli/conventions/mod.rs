@@ -1,6 +1,7 @@
 //! The files that people keep for their other agents.
 
 mod commands;
+mod hooks;
 mod instructions;
 mod mentions;
 mod profiles;

@@ -4,6 +4,7 @@ mod changes;
 mod jobs;
 mod memory;
 mod planning;
+mod scripts;
 mod skills;
 mod stamps;
 
@@ -11,5 +12,6 @@ pub use changes::TrackChanges;
 pub use jobs::RestateJobs;
 pub use memory::Decisions;
 pub use planning::Planning;
+pub use scripts::{RunScripts, from_hook};
 pub use skills::Skills;
 pub use stamps::SaveStamps;

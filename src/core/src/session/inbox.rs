@@ -55,6 +55,7 @@ impl Session {
             }
             self.inbox().is_busy = false;
         }
+        self.announce_end().await;
     }
 
     async fn idle(&self, agent: &mut Agent) {

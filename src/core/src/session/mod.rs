@@ -4,6 +4,7 @@ mod handle;
 mod inbox;
 mod inquiries;
 mod model;
+mod occasions;
 mod queries;
 mod recipes;
 mod rewind;
@@ -85,6 +86,8 @@ pub struct Session {
     tracker: Tracker,
     team: Arc<Team>,
     inbox: Mutex<Inbox>,
+    /// How it was opened, until the user's hooks have been told.
+    unannounced_start: Mutex<Option<&'static str>>,
 }
 
 /// `id` is that of the session to resume.
@@ -104,6 +107,11 @@ pub async fn open(
     let has_model = match endpoint.settle_model().await {
         Err(error) if !options.is_interactive => return Err(error),
         settled => settled.is_ok(),
+    };
+    let start = match &id {
+        Some(_) if options.fork => "fork",
+        Some(_) => "resume",
+        None => "startup",
     };
     let (mut saved, writer) = match id {
         Some(source) if options.fork && options.save => {
@@ -143,6 +151,7 @@ pub async fn open(
         is_saved: options.save,
         is_interactive: options.is_interactive,
         inbox: Mutex::default(),
+        unannounced_start: Mutex::new(Some(start)),
         terms: options.terms,
         feed,
         slot,
@@ -163,6 +172,7 @@ pub async fn open(
     if !has_model {
         session.spawn(Inquiry::Models);
     }
+    tokio::spawn(Arc::clone(&session).notify_of_questions());
     let (ops, receiver) = mpsc::unbounded_channel();
     tokio::spawn(Arc::clone(&session).serve(agent, receiver));
     Ok(Handle { session, ops, first: Arc::new(Mutex::new(Some(first))) })
@@ -216,7 +226,8 @@ impl Session {
                 feed: feed.clone(),
             }),
         ];
-        setup.hooks.extend(hooks);
+        // The plan objects to an answer before the user's hooks hear of it.
+        setup.hooks.splice(..0, hooks);
         if let Some(profile) = &self.profile {
             setup.adopt(profile)?;
         }

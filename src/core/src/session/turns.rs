@@ -93,7 +93,7 @@ impl Session {
                 }
             }
             Job::Say { text, attachments, starts_plan } => {
-                self.begin_turn(&typed, agent).await;
+                self.begin_request(&typed, &text, agent, cancel).await?;
                 if starts_plan {
                     self.planning.begin();
                 }
@@ -109,12 +109,12 @@ impl Session {
                     .await;
                 let text = prompt_text(&prompt.map_err(|error| anyhow!(error.message))?);
                 ensure!(!text.trim().is_empty(), "the prompt is empty.");
-                self.begin_turn(&typed, agent).await;
+                self.begin_request(&typed, &typed, agent, cancel).await?;
                 agent.hear(&agent.caller_of(1).clip().fit(text), cancel).await;
                 return Ok(Next::ModelAnswers);
             }
             Job::Recipe { recipe, arguments, input } => {
-                self.begin_turn(&typed, agent).await;
+                self.begin_request(&typed, &format!("{typed}{input}"), agent, cancel).await?;
                 let text = self.prepare_recipe(&recipe, &arguments, agent, cancel).await?;
                 agent.hear(&self.without_secrets(text + &input), cancel).await;
                 return Ok(Next::ModelAnswers);
@@ -123,7 +123,7 @@ impl Session {
                 self.feed.warn(NO_PLAN)
             }
             Job::ResumePlan(words) => {
-                self.begin_turn(&typed, agent).await;
+                self.begin_request(&typed, words.as_ref().unwrap_or(&typed), agent, cancel).await?;
                 self.planning.resume(agent, words.map(|words| self.without_secrets(words)));
                 return Ok(Next::ModelAnswers);
             }
@@ -196,6 +196,20 @@ impl Session {
             self.feed.notice("your message holds a secret from the config, so the model gets a mask in its place.".into());
         }
         hidden
+    }
+
+    /// `prompt` is what the user's hooks are shown.
+    async fn begin_request(
+        &self,
+        typed: &str,
+        prompt: &str,
+        agent: &mut Agent,
+        cancel: &CancellationToken,
+    ) -> Result<()> {
+        let notes = self.submit_to_hooks(prompt, cancel).await?;
+        self.begin_turn(typed, agent).await;
+        notes.into_iter().for_each(|note| agent.say(note));
+        Ok(())
     }
 
     /// What the user says during a turn belongs to that turn.

@@ -74,6 +74,17 @@ impl Bus {
         })
     }
 
+    /// The tool and the arguments that the gate would judge: unwrapped, renamed and coerced.
+    pub async fn normalise(
+        &self,
+        name: &str,
+        arguments: Value,
+        caller: Caller,
+        authority: &Authority,
+    ) -> Result<(Arc<Entry>, Value), Refusal> {
+        Ok(self.examine(name, arguments, caller, authority).await?.tool_and_arguments())
+    }
+
     async fn examine(
         &self,
         name: &str,

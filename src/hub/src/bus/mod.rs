@@ -82,7 +82,10 @@ impl Bus {
         let redactor = config.redactor.clone();
         Self {
             hosts,
-            policy: Arc::new(Policy::new(&config.settings.tools, &config.places)),
+            policy: Arc::new(
+                Policy::new(&config.settings.tools, &config.places)
+                    .guarding(config.hooks.files(&config.places)),
+            ),
             project: config.places.project.clone(),
             ledger: Ledger::of(&config.places),
             audit_log: AuditLog {

@@ -5,6 +5,7 @@ use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 use stratum_kit::{Redactor, net};
 
+use super::hooks::{self, OtherAgent};
 use super::settings::Settings;
 use super::{Key, Layer, Places, Trust, merge, secrets};
 use crate::config::profile::Profiles;
@@ -104,6 +105,30 @@ struct Judge {
 }
 
 pub fn of_project(places: &Places) -> Result<Vec<Claim>> {
+    let mut claims = of_config(places)?;
+    for agent in OtherAgent::ALL {
+        let files = agent.project_files(places);
+        if files.is_empty() || !is_opted_in(agent, places)? {
+            continue;
+        }
+        for file in files {
+            let name = format!("the hooks of {}", file.strip_prefix(&places.project)?.display());
+            let layer = Layer::read(&file)?;
+            claims.extend(
+                hooks::written_in(&layer).map(|value| Claim { name, value: value.clone() }),
+            );
+        }
+    }
+    Ok(claims)
+}
+
+fn is_opted_in(agent: OtherAgent, places: &Places) -> Result<bool> {
+    let names = |file| anyhow::Ok(Layer::read(file)?.check()?.hooks_from.contains(&agent));
+    let (global, project) = (places.global_config(), places.project_config());
+    Ok(names(&global)? || names(&project)?)
+}
+
+fn of_config(places: &Places) -> Result<Vec<Claim>> {
     let (file, global) = (places.project_config(), places.global_config());
     if !file.exists() && !places.project_profiles().exists() {
         return Ok(Vec::new());

@@ -166,6 +166,8 @@ fn in_plain_words(error: &serde_json::Error) -> String {
 
 fn expand(value: &mut Value, key: &Key, unset: &mut Vec<(Key, String)>) {
     match value {
+        // A hook's variables are for its shell, and some are only set there.
+        _ if key.parts() == ["hooks"] => {}
         Value::String(text) => {
             *text = expand_text(text, |name| unset.push((key.clone(), name.into())))
         }

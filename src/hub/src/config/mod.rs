@@ -5,6 +5,7 @@ pub mod claude_tools;
 mod consent;
 mod edit;
 pub mod front_matter;
+pub mod hooks;
 mod key;
 mod layer;
 mod memory;
@@ -27,6 +28,7 @@ use stratum_kit::Redactor;
 pub use claims::Claim;
 pub use consent::Consent;
 pub use edit::Editor;
+use hooks::UserHooks;
 pub use key::Key;
 pub use layer::{Layer, expand_text, is_variable_name};
 pub use memory::instructions_in;
@@ -51,6 +53,7 @@ pub struct Config {
     pub settings: Settings,
     pub warnings: Vec<String>,
     pub redactor: Redactor,
+    pub hooks: UserHooks,
     /// Both files merged, with the keys that `settings` lacks.
     written: Value,
 }
@@ -63,6 +66,7 @@ impl Config {
         files.extend((places.trust != Trust::Withheld).then(|| places.project_config()));
         files.dedup();
         let (mut written, mut warnings, mut unused) = (json!({}), Vec::new(), Vec::new());
+        let mut hooks = UserHooks::default();
         for file in files {
             let layer = Layer::read(&file)?;
             let mut unused_here = Vec::new();
@@ -84,12 +88,17 @@ impl Config {
             warnings.extend(layer.unset_variables.iter().map(|(key, name)| {
                 format!("{} uses ${{{name}}}, which is not set.", layer.locate(key))
             }));
+            hooks.add(&layer)?;
             merge(&mut written, layer.value, &Key::default());
         }
         if !unused.is_empty() {
             warnings.push(format!("this version does not use {}.", unused.join("; ")));
         }
         let settings = Settings::deserialize(&written)?;
+        for file in settings.hooks_from.iter().flat_map(|agent| agent.files(&places)) {
+            hooks.add(&Layer::read(&file)?)?;
+        }
+        warnings.extend(hooks.skipped.iter().cloned());
         let logins = settings
             .ssh
             .hosts
@@ -110,7 +119,7 @@ impl Config {
             warnings.push(format!("a value of tools.redaction.extraPatterns has under {MIN_LITERAL_CHARS} characters, and is NOT masked."));
         }
         redactor.learn(&Redactor::of_literals(literals));
-        Ok(Self { places, settings, warnings, redactor, written })
+        Ok(Self { places, settings, warnings, redactor, hooks, written })
     }
 
     /// Adds its secrets to `shared`, and uses that from now on. So what is already running masks them too.
@@ -122,6 +131,8 @@ impl Config {
     /// Every setting in force, defaults included, with secrets masked.
     pub fn shown(&self) -> Value {
         let mut all = json!(self.settings);
+        // Hooks add up, so each would show twice.
+        all["hooks"] = json!({});
         merge(&mut all, self.written.clone(), &Key::default());
         secrets::mask(&mut all, &self.redactor);
         all
@@ -237,7 +248,7 @@ fn abridge(keys: &[String]) -> String {
     }
 }
 
-/// Objects merge by key and MCP servers by name, and rules and masks add up. Anything else is replaced.
+/// Objects merge by key and MCP servers by name, and rules, masks and hooks add up. Anything else is replaced.
 fn merge(base: &mut Value, over: Value, at: &Key) {
     match (base, over) {
         (Value::Object(base), Value::Object(over)) => {
@@ -255,7 +266,7 @@ fn merge(base: &mut Value, over: Value, at: &Key) {
             }
         }
         (Value::Array(base), Value::Array(over))
-            if ["tools.permissions", "tools.redaction"]
+            if ["tools.permissions", "tools.redaction", "hooks", "hooksFrom"]
                 .into_iter()
                 .any(|list| at.parts().starts_with(Key::from(list).parts())) =>
         {

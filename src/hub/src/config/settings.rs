@@ -11,6 +11,7 @@ use stratum_protocol::Effort;
 use stratum_web::{FetchSettings, SearchSettings};
 
 use super::Rule;
+use super::hooks::{Hooks, OtherAgent};
 
 /// Gives a section its defaults next to its keys. Any key may be missing from any one file.
 macro_rules! section {
@@ -39,6 +40,10 @@ section!(Settings {
     tools: Tools = Tools::default(),
     mcp: Mcp = Mcp::default(),
     ssh: Ssh = Ssh::default(),
+    /// Commands to run at events, in Claude Code's format.
+    hooks: Hooks = Hooks::new(),
+    /// Also run the hooks in the settings of these agents.
+    hooks_from: Vec<OtherAgent> = Vec::new(),
     logging: Logging = Logging::default(),
 });
 

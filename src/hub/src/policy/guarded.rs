@@ -59,6 +59,10 @@ impl Guarded {
         }
     }
 
+    pub fn add_controls(&mut self, files: Vec<PathBuf>) {
+        self.controls.extend(files);
+    }
+
     pub fn secrecy(&self, file: &File) -> Secrecy {
         let of = |path: &Path, holds_key: bool| match self.by_name(path) {
             Secrecy::None if !holds_key => Secrecy::None,

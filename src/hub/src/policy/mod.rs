@@ -130,6 +130,12 @@ impl Policy {
         }
     }
 
+    /// A change of one of these files asks, as one of the config does.
+    pub fn guarding(mut self, files: Vec<PathBuf>) -> Self {
+        self.guarded.add_controls(files);
+        self
+    }
+
     /// For local commands.
     pub fn confinement(&self, is_read_only: bool) -> Option<Confinement> {
         let usual = || {
