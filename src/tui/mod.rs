@@ -28,7 +28,7 @@ use anyhow::{Context, Result};
 use stratum_core::{Handle, Options, Runtime, Subscription};
 use stratum_hub::config::Config;
 use stratum_kit::Redactor;
-use stratum_protocol::{Op, Query, Snapshot, Update};
+use stratum_protocol::{Mode, Op, Query, Snapshot, Update};
 use tokio::sync::mpsc::UnboundedReceiver;
 use tokio::time::{Instant, sleep_until};
 
@@ -197,6 +197,10 @@ impl Driver<'_> {
                     self.chat.transcript.note("New session. The model has forgotten all above.");
                 }
                 self.begin(snapshot);
+                // A limit carries over, and a yes to all does not.
+                if let mode @ (Mode::ReadOnly | Mode::AskBeforeEdits) = self.chat.bar.mode {
+                    self.handle.send(Op::SetMode { mode });
+                }
             }
             Effect::Suspend => {
                 self.clear_live_area()?;

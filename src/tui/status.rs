@@ -4,12 +4,13 @@ use stratum_protocol::plan::Plan;
 
 use super::style::{ACCENT, BAD, CAUTION, DIM, GOOD, PLAIN};
 use super::text::{self, Row};
-use stratum_kit::text::amount;
+use stratum_kit::text::{amount, count, ellipsis};
 use stratum_protocol::{Condition, Mode, ServerInfo, ServerKind, Status};
 
 const SEPARATOR: &str = " · ";
-/// The name of the model gives way down to this, and then the spending is left out.
+/// The name of the model gives way down to this, and then the spending is left out, and then the branch.
 const SHORTEST_NAME: usize = 18;
+const BRANCH_CHARS: usize = 24;
 
 #[derive(Clone, Copy, Default, PartialEq)]
 pub enum Health {
@@ -27,6 +28,8 @@ pub struct Bar {
     pub servers: Vec<ServerInfo>,
     pub mode: Mode,
     pub plan: Plan,
+    pub branch: Option<String>,
+    pub jobs: usize,
 }
 
 impl Bar {
@@ -46,16 +49,22 @@ impl Bar {
         };
         let mode = match self.mode {
             _ if self.plan.stage.is_planning() => ("plan", ACCENT),
-            Mode::Ask => ("ask", DIM),
+            Mode::Ask => ("asks if risky", DIM),
+            Mode::AskBeforeEdits => ("asks before edits", ACCENT),
             Mode::Allow => ("allow all", CAUTION),
-            Mode::Deny => ("deny", DIM),
-            Mode::ReadOnly => ("read-only", DIM),
+            Mode::Deny => ("denies if risky", DIM),
+            Mode::ReadOnly => ("read-only", ACCENT),
         };
         let cost =
             usage.cost_usd.map(|cost| format!(" ${cost:.*}", if cost < 1.0 { 3 } else { 2 }));
         let spent = format!("{} tok{}", amount(usage.total_tokens), cost.unwrap_or_default());
-        let pieces = |with_spending: bool| -> Row {
+        let pieces = |(with_spending, with_branch): (bool, bool)| -> Row {
+            let branch = self.branch.as_ref().filter(|_| with_branch);
             let pieces = [
+                branch.map(|branch| {
+                    text::row([(&format!("⎇ {}", ellipsis(branch, BRANCH_CHARS)), DIM)])
+                }),
+                (self.jobs > 0).then(|| text::row([(&count(self.jobs, "job"), ACCENT)])),
                 self.mcp(),
                 Some(text::row([(
                     &format!("{}% of {}", self.status.percent(), amount(*context_window)),
@@ -72,9 +81,14 @@ impl Bar {
         };
         let model = if model.is_empty() { "no model" } else { model };
         let name = text::row([health, (provider, DIM), (" ", PLAIN), (model, PLAIN)]);
-        let rest = pieces(pieces(true).width() + SHORTEST_NAME.min(name.width()) <= width);
+        let fits = |rest: &Row| rest.width() + SHORTEST_NAME.min(name.width()) <= width;
+        let rest = [(true, true), (false, true)]
+            .into_iter()
+            .map(pieces)
+            .find(fits)
+            .unwrap_or_else(|| pieces((false, false)));
         text::prefixed(
-            &text::clip(name, width.saturating_sub(rest.width()).max(SHORTEST_NAME)),
+            &text::clip(name, width.saturating_sub(rest.width()).max(SHORTEST_NAME / 2)),
             rest,
         )
     }

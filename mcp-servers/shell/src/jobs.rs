@@ -5,6 +5,7 @@ use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
+use futures::FutureExt;
 use futures::future::join_all;
 use stratum_kit::host::Running;
 use stratum_kit::{AuditLog, Exit, lock};
@@ -21,7 +22,10 @@ const MAX_KEPT: usize = 2 * MAX_RUNNING;
 const UNREAD_BYTES: usize = 512 << 10;
 
 #[derive(Clone, Default)]
-pub struct Jobs(Arc<Mutex<BTreeMap<usize, Arc<Job>>>>);
+pub struct Jobs {
+    by_number: Arc<Mutex<BTreeMap<usize, Arc<Job>>>>,
+    changes: watch::Sender<()>,
+}
 
 pub struct Job {
     pub id: String,
@@ -35,7 +39,7 @@ pub struct Job {
 
 impl Jobs {
     pub fn all(&self) -> Vec<Arc<Job>> {
-        lock(&self.0).values().cloned().collect()
+        lock(&self.by_number).values().cloned().collect()
     }
 
     /// A `session` sees only its own. The user sees all.
@@ -61,12 +65,22 @@ impl Jobs {
         self.all().into_iter().filter(is_running).collect()
     }
 
+    /// Of every session.
+    pub fn count_running(&self) -> usize {
+        self.all().iter().filter(|job| job.ending().is_none()).count()
+    }
+
+    /// Moves when one starts or ends.
+    pub fn changes(&self) -> watch::Receiver<()> {
+        self.changes.subscribe()
+    }
+
     pub async fn stop_all(&self) {
         join_all(self.all().iter().map(|job| job.stop())).await;
     }
 
     pub(crate) fn make_room(&self) -> Result<()> {
-        let mut jobs = lock(&self.0);
+        let mut jobs = lock(&self.by_number);
         let running = jobs.values().filter(|job| job.ending().is_none()).count();
         ensure!(running < MAX_RUNNING, "{MAX_RUNNING} jobs are running already. Stop one first.");
         if jobs.len() >= MAX_KEPT {
@@ -82,7 +96,7 @@ impl Jobs {
         running: Running,
         audit: AuditLog,
     ) -> Arc<Job> {
-        let mut jobs = lock(&self.0);
+        let mut jobs = lock(&self.by_number);
         let number = jobs.last_key_value().map_or(1, |(last, _)| last + 1);
         let job = Arc::new(Job {
             id: format!("job-{number}"),
@@ -94,7 +108,9 @@ impl Jobs {
             stop: CancellationToken::new(),
         });
         jobs.insert(number, Arc::clone(&job));
-        tokio::spawn(Arc::clone(&job).keep(running, audit));
+        let changes = self.changes.clone();
+        changes.send_replace(());
+        tokio::spawn(Arc::clone(&job).keep(running, audit).map(move |()| changes.send_replace(())));
         job
     }
 }

@@ -26,7 +26,7 @@ pub fn setting(cwd: &Path, shell: &str) -> String {
 }
 
 /// Read from git's files, since starting git would delay the first request.
-fn branch(cwd: &Path) -> Option<String> {
+pub fn branch(cwd: &Path) -> Option<String> {
     let root = cwd.ancestors().find(|dir| dir.join(".git").exists())?;
     // In a worktree or a submodule, `.git` is a file that names the real folder.
     let link = std::fs::read_to_string(root.join(".git")).unwrap_or_default();

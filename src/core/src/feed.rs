@@ -229,6 +229,7 @@ impl Ongoing {
         match event {
             Event::Status(_) => self.keep("status", event),
             Event::Mode { .. } => self.keep("mode", event),
+            Event::Surroundings { .. } => self.keep("surroundings", event),
             Event::Servers { .. } => self.keep("servers", event),
             Event::Commands { .. } => self.keep("commands", event),
             Event::Queued { .. } => self.keep("queued", event),

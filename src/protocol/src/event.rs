@@ -169,6 +169,11 @@ pub enum Event {
     Mode {
         mode: Mode,
     },
+    /// The git branch, and how many background commands are running.
+    Surroundings {
+        branch: Option<String>,
+        jobs: usize,
+    },
     Commands {
         commands: Vec<CommandInfo>,
     },

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Effort, QuestionId, Reply};
+use crate::{Effort, Mode, QuestionId, Reply};
 
 #[derive(Clone, Debug, Deserialize, Serialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
@@ -14,6 +14,10 @@ pub enum Op {
         reply: Reply,
     },
     Query(Query),
+    /// It holds from the next call on, also for running subagents.
+    SetMode {
+        mode: Mode,
+    },
     /// Stops the running turn, and gives back the inputs that wait.
     Interrupt,
     /// Stops the running turn, saves the session, and ends every subscription.

@@ -25,15 +25,55 @@ pub struct Fill {
     pub conversation: usize,
 }
 
-/// What happens to a call that needs consent.
+/// What the agent may do without asking.
 #[derive(Clone, Copy, Debug, Default, Deserialize, PartialEq, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Mode {
+    /// Only a risky call asks.
     #[default]
     Ask,
+    /// Every change asks.
+    AskBeforeEdits,
     Allow,
+    /// A call that would ask is denied.
     Deny,
     ReadOnly,
+}
+
+impl Mode {
+    pub const ALL: [Self; 5] =
+        [Self::ReadOnly, Self::AskBeforeEdits, Self::Ask, Self::Allow, Self::Deny];
+
+    /// As `/permissions` takes it.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::ReadOnly => "read-only",
+            Self::AskBeforeEdits => "ask-edits",
+            Self::Ask => "default",
+            Self::Allow => "allow-all",
+            Self::Deny => "deny",
+        }
+    }
+
+    pub fn meaning(self) -> &'static str {
+        match self {
+            Self::ReadOnly => "nothing may be changed",
+            Self::AskBeforeEdits => "every edit asks, and every command that may change something",
+            Self::Ask => "edits and commands run, and risky ones ask",
+            Self::Allow => "risky calls run too",
+            Self::Deny => "edits and commands run, and risky ones are denied",
+        }
+    }
+
+    /// Stricter first, so that one key by mistake loosens nothing.
+    pub fn next(self) -> Self {
+        match self {
+            Self::Ask | Self::Deny => Self::AskBeforeEdits,
+            Self::AskBeforeEdits => Self::ReadOnly,
+            Self::ReadOnly => Self::Allow,
+            Self::Allow => Self::Ask,
+        }
+    }
 }
 
 #[derive(Clone, Debug, Deserialize, Serialize)]

@@ -120,6 +120,10 @@ impl Chat {
                 self.effects.push(Effect::Switch { opening, model, is_copy })
             }
             Event::Mode { mode } => self.bar.mode = mode,
+            Event::Surroundings { branch, jobs } => {
+                self.bar.branch = branch;
+                self.bar.jobs = jobs;
+            }
             Event::Commands { commands } => {
                 self.set_commands(commands);
                 self.refresh_palette();

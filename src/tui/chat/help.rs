@@ -4,11 +4,12 @@ use stratum_protocol::CommandInfo;
 
 use super::Chat;
 
-const KEYS: [(&str, &str); 11] = [
+const KEYS: [(&str, &str); 12] = [
     ("Enter", "Send. During a turn, it steers"),
     ("Ctrl-J, Alt-Enter", "New line, as is \\ then Enter"),
     ("Esc, Ctrl-C", "Stop the turn"),
     ("Esc Esc", "Go back to an earlier message"),
+    ("Shift-Tab", "Change the permissions"),
     ("Ctrl-O", "Show folded output; again for earlier"),
     ("Up, Down, Ctrl-R", "Earlier messages"),
     ("@path", "Attach a file"),

@@ -3,7 +3,7 @@
 use std::time::Instant;
 
 use crossterm::event::{Event, KeyCode, KeyEvent, KeyModifiers};
-use stratum_protocol::{Answer, Choice, Menu, Op, Reply, Review};
+use stratum_protocol::{Answer, Choice, Menu, Mode, Op, Reply, Review};
 
 use super::{Activity, Armed, Chat, Effect};
 use crate::tui::dialog::{Decision, Dialog, Purpose};
@@ -37,6 +37,12 @@ impl Chat {
         self.draft.insert(&format!("{gap}@{}", mentions::written(path)));
     }
 
+    pub fn switch_mode(&mut self, mode: Mode) {
+        // The next key may come before the session's answer.
+        self.bar.mode = mode;
+        self.effects.push(Effect::Send(Op::SetMode { mode }));
+    }
+
     fn key(&mut self, key: KeyEvent) {
         let ctrl = key.modifiers == KeyModifiers::CONTROL;
         let armed = self.armed.take();
@@ -63,6 +69,7 @@ impl Chat {
                 self.dialog = Some(Dialog::pick(Purpose::History, Menu::new("History", entries)));
             }
             KeyCode::Char('v') if ctrl => self.effects.push(Effect::PasteImage),
+            KeyCode::BackTab => self.switch_mode(self.bar.mode.next()),
             KeyCode::Tab => drop(self.complete()),
             KeyCode::Enter if !key.modifiers.is_empty() => self.draft.insert("\n"),
             KeyCode::Enter if self.draft.before_caret().ends_with('\\') => {

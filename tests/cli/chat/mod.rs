@@ -3,6 +3,7 @@
 mod commands;
 mod editor;
 mod memory;
+mod modes;
 mod plan;
 mod states;
 mod subagents;

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use serde_json::{Map, Value};
 use stratum_agent::UserCall;
-use stratum_protocol::{Effort, Opening, Query, TurnId};
+use stratum_protocol::{Effort, Mode, Opening, Query, TurnId};
 
 use super::mentions::Attachments;
 use crate::conventions::Recipe;
@@ -66,6 +66,8 @@ pub enum Inquiry {
     Models,
     Providers,
     Efforts,
+    /// `None` lists the modes.
+    Permissions(Option<Mode>),
     Tools,
     Servers,
     Profiles,

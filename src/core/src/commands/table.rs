@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use stratum_protocol::{Effort, Opening};
+use stratum_protocol::{Effort, Mode, Opening};
 
 use super::{Action, Inquiry, Job, Parts, first_word, message};
 use crate::init::Init;
@@ -64,6 +64,16 @@ pub const COMMANDS: &[Command] = &[
         description: "Set how hard the model thinks",
         usage: Some("[default|none|minimal|low|medium|high|xhigh|max]"),
         parse: effort,
+    },
+    Command {
+        name: "/permissions",
+        hint: "[mode]",
+        description: "Choose what the agent may do unasked",
+        usage: Some("[read-only|ask-edits|default|allow-all|deny]"),
+        parse: |name, _| {
+            let mode = Mode::ALL.into_iter().find(|mode| mode.name() == name);
+            now(Inquiry::Permissions(mode)).filter(|_| mode.is_some() || name.is_empty())
+        },
     },
     Command {
         name: "/tools",

@@ -3,6 +3,7 @@
 mod changes;
 mod jobs;
 mod memory;
+mod mode;
 mod planning;
 mod scripts;
 mod skills;
@@ -11,6 +12,7 @@ mod stamps;
 pub use changes::TrackChanges;
 pub use jobs::RestateJobs;
 pub use memory::Decisions;
+pub use mode::AnnounceMode;
 pub use planning::Planning;
 pub use scripts::{RunScripts, from_hook};
 pub use skills::Skills;

@@ -59,6 +59,7 @@ impl Session {
     }
 
     async fn idle(&self, agent: &mut Agent) {
+        self.report_surroundings();
         self.feed.emit(Event::Idle);
         self.report_failure(self.follow_reload(agent).await);
         agent.report_status();
@@ -87,6 +88,7 @@ impl Session {
                 ),
             Op::Answer { question, reply } => self.feed.answer(question, reply),
             Op::Query(query) => self.spawn(Inquiry::Query(query)),
+            Op::SetMode { mode } => self.switch_mode(mode),
             Op::Interrupt => self.interrupt(running),
             Op::Close => self.interrupt(&self.closing),
         }

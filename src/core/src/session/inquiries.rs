@@ -12,7 +12,7 @@ use stratum_kit::lock;
 use stratum_kit::text::{amount, count, ellipsis};
 use stratum_memory::Found;
 use stratum_protocol::subagent::Subagent;
-use stratum_protocol::{Choice, Effort, Event, Fill, Menu, ServerInfo};
+use stratum_protocol::{Choice, Effort, Event, Fill, Menu, Mode, ServerInfo};
 use tokio::task::spawn_blocking;
 use tokio_util::sync::CancellationToken;
 
@@ -68,6 +68,17 @@ impl Inquiry {
                 let levels = Effort::NAMES.map(|name| Choice::new(name, ""));
                 let menu = Menu::new("Reasoning effort", [default].into_iter().chain(levels));
                 pick(feed, "/effort", Menu { selected: Some(chosen.into()), ..menu });
+            }
+            Self::Permissions(None) => {
+                let menu = Menu::new("Permissions", Mode::ALL.map(|mode| Choice::new(mode.name(), mode.meaning())));
+                pick(feed, "/permissions", Menu { selected: Some(session.mode().name().into()), ..menu });
+            }
+            Self::Permissions(Some(_)) if !session.is_interactive => {
+                feed.warn("A mode is not saved, so give a run --read-only, --allow-destructive or --deny-destructive.")
+            }
+            Self::Permissions(Some(mode)) => {
+                session.switch_mode(mode);
+                feed.note(format!("From now on, {}.", session.mode().meaning()));
             }
             Self::Tools => {
                 let catalogue = workspace.bus.catalogue().await;

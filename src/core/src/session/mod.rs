@@ -20,7 +20,7 @@ use std::sync::{Arc, Mutex};
 use anyhow::Result;
 use futures::FutureExt;
 use stratum_agent::{Agent, Hook, Output, OutputSchema, Setup};
-use stratum_hub::bus::{Approver, Authority, Consent};
+use stratum_hub::bus::{Approver, Authority};
 use stratum_hub::config::profile::Profile;
 use stratum_kit::lock;
 use stratum_protocol::{Answer, Event, Mode, ModelChoice, Opening, Question, Reply, Snapshot};
@@ -30,7 +30,7 @@ use tokio_util::sync::CancellationToken;
 
 use crate::commands::Inquiry;
 use crate::feed::Feed;
-use crate::hooks::{Decisions, Planning, RestateJobs, SaveStamps, TrackChanges};
+use crate::hooks::{AnnounceMode, Decisions, Planning, RestateJobs, SaveStamps, TrackChanges};
 use crate::supervisor::Delegation;
 use crate::team::Team;
 use crate::undo::Tracker;
@@ -137,7 +137,7 @@ pub async fn open(
         writer,
         workspace.config.redactor.clone(),
     ));
-    let mut authority = options.authority.of_session();
+    let mut authority = options.authority.of_session(options.is_interactive);
     if options.can_confirm {
         authority.approver = approver(&feed);
     }
@@ -210,7 +210,8 @@ impl Session {
             feed.clone(),
         );
         setup.audience = feed.clone();
-        let hooks: [Arc<dyn Hook>; 6] = [
+        let hooks: [Arc<dyn Hook>; 7] = [
+            Arc::new(AnnounceMode),
             self.planning.clone(),
             Arc::new(TrackChanges(tracker.clone())),
             Arc::new(SaveStamps { stamps: workspace.kept.stamps.clone(), feed: feed.clone() }),
@@ -254,19 +255,25 @@ impl Session {
         Ok(())
     }
 
-    fn report_mode(&self) {
-        let mode = match self.authority.consent() {
-            _ if self.authority.is_read_only() => Mode::ReadOnly,
-            _ if self.authority.has_yes_to_all()
-                || !self.workspace().config.settings.tools.confirm_destructive =>
+    fn switch_mode(&self, mode: Mode) {
+        self.authority.switch_to(mode);
+        self.report_mode();
+    }
+
+    /// What holds in fact, since the config can turn the questions off.
+    fn mode(&self) -> Mode {
+        match self.authority.mode() {
+            Mode::Ask | Mode::Deny
+                if !self.workspace().config.settings.tools.confirm_destructive =>
             {
                 Mode::Allow
             }
-            Consent::Allow => Mode::Allow,
-            Consent::Deny => Mode::Deny,
-            Consent::Ask => Mode::Ask,
-        };
-        self.feed.emit(Event::Mode { mode });
+            mode => mode,
+        }
+    }
+
+    fn report_mode(&self) {
+        self.feed.emit(Event::Mode { mode: self.mode() });
     }
 
     fn snapshot(&self, saved: Saved) -> Snapshot {

@@ -4,8 +4,8 @@ use std::sync::atomic::Ordering;
 
 use anyhow::Result;
 use rmcp::model::{ArgumentInfo, CompleteRequestParams, Reference};
-use stratum_agent::Output;
 use stratum_agent::provider::Kind;
+use stratum_agent::{Output, prompt};
 use stratum_hub::bus::{Nobody, Requester};
 use stratum_protocol::{Event, Query};
 use tokio::task::spawn_blocking;
@@ -17,6 +17,7 @@ pub async fn answer(query: Query, session: &Session) -> Result<()> {
     let feed = &session.feed;
     match &query {
         Query::Health => {
+            session.report_surroundings();
             let endpoint = session.model.router().active();
             // A server that has no list of models may still chat.
             let failure = endpoint.client.models().await.err();
@@ -42,16 +43,31 @@ pub async fn answer(query: Query, session: &Session) -> Result<()> {
     Ok(())
 }
 
+impl Session {
+    /// Only to a front end that watches, since it looks at the disk.
+    pub(super) fn report_surroundings(&self) {
+        if self.is_watched.load(Ordering::Relaxed) {
+            let workspace = self.workspace();
+            let branch = prompt::branch(&workspace.config.places.cwd);
+            self.feed
+                .emit(Event::Surroundings { branch, jobs: workspace.kept.jobs.count_running() });
+        }
+    }
+}
+
 async fn watch_servers(session: &Session) {
     let mut reloads = session.slot.subscribe();
     loop {
         let workspace = reloads.borrow_and_update().clone();
         let mut changes = workspace.bus.changes();
+        let mut jobs = workspace.kept.jobs.changes();
+        session.report_surroundings();
         session.feed.emit(Event::Servers { servers: workspace.bus.servers() });
         session.feed.emit(Event::Commands { commands: commands::list(&workspace) });
         tokio::select! {
             _ = reloads.changed() => {}
             _ = changes.changed() => {}
+            _ = jobs.changed() => {}
         }
     }
 }

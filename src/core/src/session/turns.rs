@@ -32,6 +32,7 @@ impl Steering for Session {
             has_said |= self.attempt(pending, agent, cancel).await == Next::ModelAnswers;
         }
         self.report_failure(self.follow_reload(agent).await);
+        self.report_surroundings();
         has_said
     }
 }

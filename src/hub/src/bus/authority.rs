@@ -1,13 +1,13 @@
 //! What one caller may do, and who answers for it. A subagent's can only be narrower.
 
-use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex};
 
 use futures::future::BoxFuture;
 use globset::GlobSet;
-use stratum_kit::Role;
+use stratum_kit::{Role, lock};
 use stratum_protocol::plan::Stage;
-use stratum_protocol::{Answer, Confirmation};
-use tokio::sync::Mutex;
+use stratum_protocol::{Answer, Confirmation, Mode, Reach};
 
 use super::Entry;
 use crate::config::Consent;
@@ -15,12 +15,16 @@ use crate::config::profile::{Profile, Tools};
 
 #[derive(Clone, Default)]
 pub struct Authority {
-    pub(super) consent: Consent,
+    /// Its subagents share it, so a switch holds for them at once.
+    stance: Arc<Mutex<Stance>>,
+    /// A profile's, which no switch loosens.
+    least_consent: Option<Consent>,
     /// A profile wants consent, whatever the config says.
     pub(super) insists: bool,
     /// A hook wants consent for this one call.
     pub(super) reason_to_ask: Option<String>,
     pub approver: Approver,
+    /// For good, so that the tools which change things are not even offered.
     read_only: bool,
     /// A tool's name must match every one.
     tools: Vec<GlobSet>,
@@ -30,6 +34,14 @@ pub struct Authority {
     is_subagent: bool,
     /// It is a session's, which can make a plan at any time.
     may_plan: bool,
+}
+
+/// What the user has chosen, and can switch.
+#[derive(Clone, Copy, Default)]
+struct Stance {
+    consent: Consent,
+    is_read_only: bool,
+    asks_before_edits: bool,
 }
 
 #[derive(Clone)]
@@ -42,9 +54,10 @@ pub enum Approver {
 }
 
 pub struct Person {
-    pub(super) ask: Box<dyn Fn(Confirmation) -> BoxFuture<'static, Answer> + Send + Sync>,
+    ask: Box<dyn Fn(Confirmation) -> BoxFuture<'static, Answer> + Send + Sync>,
     /// Locked while a question is open, so that there is one at a time.
-    pub(super) allowed_all: Mutex<bool>,
+    pub(super) turn: tokio::sync::Mutex<()>,
+    allows_all: AtomicBool,
 }
 
 impl Default for Approver {
@@ -57,13 +70,33 @@ impl Approver {
     pub fn person(
         ask: impl Fn(Confirmation) -> BoxFuture<'static, Answer> + Send + Sync + 'static,
     ) -> Self {
-        Self::Person(Arc::new(Person { ask: Box::new(ask), allowed_all: Mutex::default() }))
+        Self::Person(Arc::new(Person {
+            ask: Box::new(ask),
+            turn: Default::default(),
+            allows_all: false.into(),
+        }))
+    }
+}
+
+impl Person {
+    pub(super) fn allows_all(&self) -> bool {
+        self.allows_all.load(Ordering::Relaxed)
+    }
+
+    /// The caller holds `turn`.
+    pub(super) async fn confirm(&self, confirmation: Confirmation) -> Answer {
+        let reach = confirmation.reach;
+        let answer = (self.ask)(confirmation).await;
+        self.allows_all
+            .fetch_or(answer == Answer::YesToAll && reach != Reach::Once, Ordering::Relaxed);
+        answer
     }
 }
 
 impl Authority {
     pub fn new(consent: Consent, read_only: bool) -> Self {
-        Self { consent, read_only, ..Self::default() }
+        let stance = Stance { consent, ..Stance::default() };
+        Self { stance: Arc::new(stance.into()), read_only, ..Self::default() }
     }
 
     pub fn asking(self, approver: Approver) -> Self {
@@ -75,16 +108,49 @@ impl Authority {
     }
 
     pub fn consent(&self) -> Consent {
-        self.consent
+        lock(&self.stance).consent.max(self.least_consent.unwrap_or(Consent::Allow))
     }
 
-    /// Whether the user has said yes for the rest of the session. It is false while a question is open.
-    pub fn has_yes_to_all(&self) -> bool {
-        matches!(&self.approver, Approver::Person(person) if person.allowed_all.try_lock().is_ok_and(|allowed| *allowed))
+    pub fn mode(&self) -> Mode {
+        match self.consent() {
+            _ if self.is_read_only() => Mode::ReadOnly,
+            Consent::Allow => Mode::Allow,
+            Consent::Deny => Mode::Deny,
+            Consent::Ask if self.person().is_some_and(Person::allows_all) => Mode::Allow,
+            Consent::Ask if self.asks_before_edits() => Mode::AskBeforeEdits,
+            Consent::Ask => Mode::Ask,
+        }
+    }
+
+    /// `Allow` is a yes for the session, so what must ask each time still does.
+    pub fn switch_to(&self, mode: Mode) {
+        *lock(&self.stance) = Stance {
+            consent: if mode == Mode::Deny { Consent::Deny } else { Consent::Ask },
+            is_read_only: mode == Mode::ReadOnly,
+            asks_before_edits: mode == Mode::AskBeforeEdits,
+        };
+        if let Some(person) = self.person() {
+            person.allows_all.store(mode == Mode::Allow, Ordering::Relaxed);
+        }
+    }
+
+    pub(super) fn asks_before_edits(&self) -> bool {
+        lock(&self.stance).asks_before_edits
+    }
+
+    pub fn is_switched_to_read_only(&self) -> bool {
+        lock(&self.stance).is_read_only
     }
 
     pub fn is_read_only(&self) -> bool {
-        self.read_only || self.stage.is_planning()
+        self.read_only || self.is_switched_to_read_only() || self.stage.is_planning()
+    }
+
+    pub(super) fn person(&self) -> Option<&Person> {
+        match &self.approver {
+            Approver::Person(person) => Some(person),
+            Approver::Nobody { .. } => None,
+        }
     }
 
     pub fn narrow(&mut self, profile: &Profile) -> Result<(), globset::Error> {
@@ -93,7 +159,7 @@ impl Authority {
         self.forbidden_tools
             .extend(profile.disallowed_tools.as_ref().map(Tools::forbidding_globs).transpose()?);
         self.read_only |= profile.is_read_only();
-        self.consent = self.consent.max(consent.unwrap_or(Consent::Allow));
+        self.least_consent = self.least_consent.max(consent);
         self.insists |= consent > Some(Consent::Allow);
         Ok(())
     }
@@ -102,8 +168,15 @@ impl Authority {
         Self { read_only: true, ..self }
     }
 
-    pub fn of_session(self) -> Self {
-        Self { may_plan: true, ..self }
+    /// With a mode of its own. Where `can_switch`, even read-only is only a mode.
+    pub fn of_session(self, can_switch: bool) -> Self {
+        let stance = Stance { is_read_only: self.read_only && can_switch, ..*lock(&self.stance) };
+        Self {
+            stance: Arc::new(stance.into()),
+            read_only: self.read_only && !can_switch,
+            may_plan: true,
+            ..self
+        }
     }
 
     pub fn stage(&self) -> Stage {
@@ -125,15 +198,19 @@ impl Authority {
 
     /// For a call that comes with a request. A user's needs no consent, but a subagent's user is a model.
     pub fn of_user(&self) -> Self {
-        if self.is_subagent { self.clone() } else { Self::new(Consent::Allow, self.read_only) }
+        if self.is_subagent {
+            self.clone()
+        } else {
+            Self::new(Consent::Allow, self.read_only || self.is_switched_to_read_only())
+        }
     }
 
-    /// Whether the tool is in the caller's list. The stage of a plan plays no part, since another
+    /// Whether the tool is in the caller's list. A plan and a switch of mode play no part, since another
     /// list would change the start of the request, and a local server would read all of it again.
     pub fn offers(&self, entry: &Entry) -> bool {
         match entry.role() {
             Some(Role::ProposesPlan | Role::TracksPlan) => self.may_plan,
-            _ => self.objection_at(Stage::None, entry).is_none(),
+            _ => self.objection_at(Stage::None, self.read_only, entry).is_none(),
         }
     }
 
@@ -144,10 +221,15 @@ impl Authority {
 
     /// Why this caller may not use the tool, whatever the arguments.
     pub(super) fn objection(&self, entry: &Entry) -> Option<&'static str> {
-        self.objection_at(self.stage, entry)
+        self.objection_at(self.stage, self.is_read_only(), entry)
     }
 
-    fn objection_at(&self, stage: Stage, entry: &Entry) -> Option<&'static str> {
+    fn objection_at(
+        &self,
+        stage: Stage,
+        is_read_only: bool,
+        entry: &Entry,
+    ) -> Option<&'static str> {
         let role = entry.declaration.role;
         // The gate looks at each command, and a subagent inherits the limit.
         let may_only_read = entry.read_only
@@ -167,13 +249,12 @@ impl Authority {
             {
                 Some("your profile does not allow this tool")
             }
-            _ => ((self.read_only || stage.is_planning()) && !may_only_read)
-                .then(|| self.why_read_only()),
+            _ => (is_read_only && !may_only_read).then(|| self.why_read_only()),
         }
     }
 
     pub(super) fn why_read_only(&self) -> &'static str {
-        match self.read_only {
+        match self.read_only || self.is_switched_to_read_only() {
             true => "this session is read-only",
             false => "nothing may be changed until a plan is approved",
         }

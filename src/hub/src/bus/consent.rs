@@ -14,7 +14,7 @@ use crate::policy::Verdict;
 pub const DENIED: &str = "Denied";
 pub const GRANTED: &str = "an earlier \"always\"";
 const MAX_GRANT_BYTES: usize = 2000;
-const FORBIDDEN: &str = "The user has forbidden such calls, with --deny-destructive or a profile. Do not work around it.";
+const FORBIDDEN: &str = "The user has forbidden such calls, with --deny-destructive, /permissions or a profile. Do not work around it.";
 
 fn confirmation(call: &Permit, reason: &str, detail: Detail, reach: Reach) -> Confirmation {
     Confirmation {
@@ -69,15 +69,15 @@ impl Bus {
         authority: &Authority,
     ) -> Result<(&'static str, Option<String>), Refusal> {
         let denied = |by, why| Ok((by, Some(format!("{DENIED}, and not run: {reason}. {why}"))));
-        let person = match (authority.consent, &authority.approver) {
+        let person = match (authority.consent(), &authority.approver) {
             (Consent::Allow, _) => return Ok(("flag", None)),
             (Consent::Deny, _) => return denied("flag", FORBIDDEN),
             _ if reach == Reach::Always && self.is_granted(call) => return Ok(("always", None)),
             (Consent::Ask, Approver::Nobody { why }) => return denied("nobody", why),
             (Consent::Ask, Approver::Person(person)) => person,
         };
-        let mut allowed_all = person.allowed_all.lock().await;
-        if *allowed_all && reach != Reach::Once {
+        let _turn = person.turn.lock().await;
+        if person.allows_all() && reach != Reach::Once {
             return Ok(("session", None));
         }
         let identity = call.identity();
@@ -87,7 +87,8 @@ impl Bus {
             reach = Reach::Session;
         }
         let refusal =
-            match (person.ask)(confirmation(call, reason, self.detail(call).await?, reach)).await {
+            match person.confirm(confirmation(call, reason, self.detail(call).await?, reach)).await
+            {
                 Answer::Always if reach == Reach::Always => {
                     let saved = self.ledger.change_allowed(|allowed| allowed.push(identity));
                     saved.map_err(|error| {
@@ -97,11 +98,7 @@ impl Bus {
                     })?;
                     None
                 }
-                Answer::Yes | Answer::Always => None,
-                Answer::YesToAll => {
-                    *allowed_all |= reach != Reach::Once;
-                    None
-                }
+                Answer::Yes | Answer::Always | Answer::YesToAll => None,
                 Answer::No { comment } => {
                     let next = comment
                         .map_or("Do not try another way to do the same.".into(), |words| {
@@ -121,7 +118,7 @@ impl Bus {
         authority: &Authority,
     ) -> Result<(), Refusal> {
         let (Consent::Allow | Consent::Ask, Approver::Person(person)) =
-            (authority.consent, &authority.approver)
+            (authority.consent(), &authority.approver)
         else {
             return Ok(());
         };
@@ -136,17 +133,18 @@ impl Bus {
                 let position =
                     answers.iter().position(|(asked, _)| asked == alias).unwrap_or(answers.len());
                 if position == answers.len() {
-                    let _turn = person.allowed_all.lock().await;
+                    let _turn = person.turn.lock().await;
                     let reason = format!(
                         "the host key of {alias} is not known yet. Allow it only if the fingerprint is the host's own"
                     );
-                    let answer = (person.ask)(confirmation(
-                        call,
-                        &reason,
-                        Detail::Arguments(stranger.to_string()),
-                        Reach::Once,
-                    ))
-                    .await;
+                    let answer = person
+                        .confirm(confirmation(
+                            call,
+                            &reason,
+                            Detail::Arguments(stranger.to_string()),
+                            Reach::Once,
+                        ))
+                        .await;
                     answers.push((alias.clone(), !matches!(answer, Answer::No { .. })));
                 }
                 if answers[position].1 && position >= known_before {

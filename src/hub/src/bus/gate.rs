@@ -165,6 +165,15 @@ impl Bus {
             (Verdict::Ask(own, _), Some(reason)) => {
                 Verdict::Ask(format!("{own}, and {reason}"), Reach::Once)
             }
+            (Verdict::Allow(None), _)
+                if authority.asks_before_edits() && call.effect().is_some() =>
+            {
+                // A test command is worth an "always". One file is not.
+                Verdict::Ask(
+                    "this mode asks before each change".into(),
+                    if command.is_some() { Reach::Always } else { Reach::Session },
+                )
+            }
             (verdict, _) => verdict,
         }
     }
