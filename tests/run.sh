@@ -33,6 +33,7 @@ real_tests tmux tmux
 real_tests ssh openssh
 real_tests embeddings embeddings
 real_tests powershell powershell
+real_tests lsp mcp lsp
 real_tests tasks
 real_tests tls
 real_tests llama llama model

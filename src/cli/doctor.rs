@@ -18,6 +18,7 @@ use stratum_agent::provider::guided::{self, Choice, Preamble};
 use stratum_agent::provider::{
     self, Endpoint, Guidance, Request, Router, ToolSpec, served, window,
 };
+use stratum_core::conventions::Finding;
 use stratum_core::undo::Store;
 use stratum_core::{Workspace, workspace};
 use stratum_hub::bus::Scope;
@@ -97,6 +98,10 @@ pub async fn run(listing: Listing, loader: Loader) -> Result<Exit> {
                 .iter()
                 .map(|fault| Status::Fail.of("memory", fault, "Mend the file, or move it away.")),
         );
+        checks.extend(workspace.inventory().into_iter().map(|finding| match finding {
+            Finding::Loaded(kind, names) => ok(kind, names),
+            Finding::Skipped(why) => Check { fix: None, ..Status::Warn.of("skipped", why, "") },
+        }));
         term::passing("Checking. The model is asked for one short reply.");
         let (providers, servers, hosts, embeddings) = tokio::join!(
             providers(&workspace.config),

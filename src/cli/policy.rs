@@ -107,7 +107,9 @@ pub fn trust(args: TrustArgs) -> Result<()> {
     }
     let claims = Ledger::trust(&places)?;
     match claims.is_empty() {
-        true => term::note("This project has no setting that needs trust."),
+        true => term::note(
+            "This project has no setting that needs trust. With lsp.enabled, language servers may now run in it.",
+        ),
         false => term::note(format!("Trusted in {}, until they change:", places.project.display())),
     }
     claims.iter().try_for_each(|claim| term::line(term::exact(&format!("  {}", claim.shown()))))

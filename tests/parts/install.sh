@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Installs one real part that the tests drive, unless the cache has it, and prints its folder.
-# Usage: install.sh llama|llama-native|ollama|model|model-3b|embeddings|mcp|conformance|tmux|openssh|powershell|peers|shellcheck|python-linters
+# Usage: install.sh llama|llama-native|ollama|model|model-3b|embeddings|mcp|conformance|tmux|openssh|powershell|lsp|peers|shellcheck|python-linters
 set -euo pipefail
 
 here=$(cd "$(dirname "$0")" && pwd)
@@ -111,6 +111,14 @@ openssh() {
 powershell_pin=7.6
 powershell() { conda_forge "powershell=$powershell_pin"; }
 
+# Stratum asks ruff and ty for diagnostics, and pyright publishes its own.
+lsp_pin=1
+language_servers() {
+  python3 -m venv "$dir"
+  "$dir/bin/pip" install --quiet ruff==0.17.5 ty==0.0.104
+  PATH=$("$here/install.sh" mcp)/bin:$PATH npm install --prefix "$dir" --ignore-scripts --no-audit --no-fund pyright@1.1.414
+}
+
 # What the benchmarks compare Stratum with.
 peers_pin=1
 peers() {
@@ -130,7 +138,7 @@ python_linters() {
   "$dir/bin/pip" install --quiet ruff==0.14.0 mypy==1.18.2
 }
 
-part=${1:?usage: install.sh llama|llama-native|ollama|model|model-3b|embeddings|mcp|conformance|tmux|openssh|powershell|peers|shellcheck|python-linters}
+part=${1:?usage: install.sh llama|llama-native|ollama|model|model-3b|embeddings|mcp|conformance|tmux|openssh|powershell|lsp|peers|shellcheck|python-linters}
 case $part in
   llama) dir=$cache/llama-$llama_pin ;;
   llama-native) dir=$cache/llama-native-$llama_native_pin ;;
@@ -143,6 +151,7 @@ case $part in
   tmux) dir=$cache/tmux-$tmux_pin ;;
   openssh) dir=$cache/openssh ;;
   powershell) dir=$cache/powershell-$powershell_pin ;;
+  lsp) dir=$cache/lsp-$lsp_pin ;;
   peers) dir=$cache/peers-$peers_pin ;;
   shellcheck) dir=$cache/shellcheck-$shellcheck_pin ;;
   python-linters) dir=$cache/python-linters-$python_linters_pin ;;
@@ -165,6 +174,7 @@ if [ ! -e "$dir/.complete" ]; then
     tmux) multiplexer ;;
     openssh) openssh ;;
     powershell) powershell ;;
+    lsp) language_servers ;;
     peers) peers ;;
     shellcheck) linter ;;
     python-linters) python_linters ;;

@@ -7,6 +7,7 @@ pub mod conventions;
 mod feed;
 mod hooks;
 pub mod init;
+mod lsp;
 mod runtime;
 mod scripts;
 mod session;

@@ -32,6 +32,7 @@ use tokio::sync::watch;
 
 use crate::conventions::{Instructions, Library, Recipe};
 use crate::hooks;
+use crate::lsp::LanguageServers;
 use crate::scripts::Scripts;
 use crate::team::Team;
 use crate::undo::{self, Coverage, Owner, Tracker};
@@ -53,6 +54,7 @@ pub struct Workspace {
     pub(crate) profiles: Profiles,
     pub(crate) library: Arc<Library>,
     pub(crate) scripts: Arc<Scripts>,
+    pub(crate) diagnostics: Arc<hooks::Diagnostics>,
     pub(crate) undo: undo::Store,
     pub(crate) kept: Kept,
     /// The subagents of callers that have no session.
@@ -196,6 +198,10 @@ impl Workspace {
         let external = Site::new(&config, inventory.hosts());
         let undo = undo::Store::new(places);
         let team = Team::new(&config, 0);
+        let diagnostics = hooks::Diagnostics::new(
+            LanguageServers::new(&config, bus.policy().confinement(false)),
+            &config,
+        );
         let scripts = Scripts::new(&config, kept.command_times.clone());
         Ok((
             Arc::new(Self {
@@ -205,6 +211,7 @@ impl Workspace {
                 profiles,
                 library,
                 scripts,
+                diagnostics,
                 undo,
                 kept,
                 team,
@@ -222,8 +229,11 @@ impl Workspace {
                 rule.text
             )
         });
-        let of_files =
-            [profile_warnings(&self.profiles, &self.config), self.library.warnings.clone()];
+        let of_files = [
+            profile_warnings(&self.profiles, &self.config),
+            self.library.warnings.clone(),
+            self.diagnostics.servers.warnings.clone(),
+        ];
         of_files.into_iter().flatten().chain(idle).collect()
     }
 
@@ -231,6 +241,7 @@ impl Workspace {
     pub async fn close(&self) {
         self.bus.close().await;
         self.kept.jobs.stop_all().await;
+        self.diagnostics.servers.stop().await;
     }
 
     pub fn caller(&self, session: &str) -> Caller {
@@ -281,6 +292,7 @@ impl Workspace {
             output,
             hooks: vec![
                 Arc::new(hooks::RunScripts::new(&self.scripts)),
+                self.diagnostics.clone(),
                 Arc::new(Instructions::read(&self.config)),
                 Arc::new(hooks::Skills {
                     library: Arc::clone(&self.library),

@@ -3,6 +3,7 @@
 mod conformance;
 mod embeddings;
 mod llama;
+mod lsp;
 mod mcp;
 mod ollama;
 mod packages;

@@ -169,7 +169,7 @@ pub const COMMANDS: &[Command] = &[
     Command {
         name: "/context",
         hint: "",
-        description: "Show what fills the context",
+        description: "Show what fills the context, and what was loaded",
         usage: None,
         parse: |_, _| now(Inquiry::Context),
     },

@@ -1,6 +1,7 @@
 //! What hangs on the loop's seam.
 
 mod changes;
+mod diagnostics;
 mod jobs;
 mod memory;
 mod mode;
@@ -10,6 +11,7 @@ mod skills;
 mod stamps;
 
 pub use changes::TrackChanges;
+pub use diagnostics::Diagnostics;
 pub use jobs::RestateJobs;
 pub use memory::Decisions;
 pub use mode::AnnounceMode;

@@ -18,6 +18,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::{Session, queries};
 use crate::commands::{self, Inquiry};
+use crate::conventions::Finding;
 use crate::feed::Feed;
 
 const LISTED_SESSIONS: usize = 100;
@@ -291,6 +292,24 @@ fn context(session: &Session) {
     );
     let mode = ("Tool mode".into(), Guidance::describe(session.model.router().active().guidance()));
     session.feed.list(&title, entries.into_iter().chain([mode]));
+
+    let workspace = session.workspace();
+    let broken = workspace
+        .config
+        .hooks
+        .skipped
+        .iter()
+        .cloned()
+        .chain(workspace.warnings())
+        .map(Finding::Skipped);
+    let entry = |finding| match finding {
+        Finding::Loaded(kind, names) => (kind.into(), names),
+        Finding::Skipped(why) => ("skipped".into(), why),
+    };
+    let found: Vec<_> = workspace.inventory().into_iter().chain(broken).map(entry).collect();
+    if !found.is_empty() {
+        session.feed.list("Your set-up", found);
+    }
 }
 
 async fn sessions(session: &Session) -> Result<()> {

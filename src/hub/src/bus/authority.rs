@@ -146,6 +146,19 @@ impl Authority {
         self.read_only || self.is_switched_to_read_only() || self.stage.is_planning()
     }
 
+    /// For something that is no call, and so does not pass the gate.
+    pub async fn confirm(&self, confirmation: Confirmation) -> Answer {
+        match (self.consent(), self.person()) {
+            (Consent::Allow, _) => Answer::Yes,
+            (Consent::Ask, Some(person)) if person.allows_all() => Answer::Yes,
+            (Consent::Ask, Some(person)) => {
+                let _turn = person.turn.lock().await;
+                person.confirm(confirmation).await
+            }
+            _ => Answer::No { comment: None },
+        }
+    }
+
     pub(super) fn person(&self) -> Option<&Person> {
         match &self.approver {
             Approver::Person(person) => Some(person),

@@ -11,7 +11,7 @@ use super::{Key, Layer, Places, Trust, merge, secrets};
 use crate::config::profile::Profiles;
 
 /// With any value, as is all that lies under them.
-const HARMLESS: [&str; 25] = [
+const HARMLESS: [&str; 29] = [
     "schemaVersion",
     "agent",
     "agents.maxConcurrency",
@@ -31,6 +31,10 @@ const HARMLESS: [&str; 25] = [
     "tools.permissions.deny",
     "tools.webFetch.timeoutMs",
     "tools.webSearch.maxResults",
+    "lsp.timeoutMs",
+    "lsp.startupTimeoutMs",
+    "lsp.maxDiagnostics",
+    "lsp.severity",
     "mcp.startup",
     "mcp.heartbeatInterval",
     "logging.level",
@@ -40,7 +44,7 @@ const HARMLESS: [&str; 25] = [
 ];
 
 /// With this value, which is the strict one or the default spelled out.
-const HARMLESS_AS: [(&str, &str); 15] = [
+const HARMLESS_AS: [(&str, &str); 16] = [
     ("provider.fallback", "false"),
     ("memory.projectFile", "./STRATUM.md"),
     ("memory.projectFile", "STRATUM.md"),
@@ -52,6 +56,7 @@ const HARMLESS_AS: [(&str, &str); 15] = [
     ("tools.undo", "true"),
     ("tools.sandbox.enabled", "true"),
     ("tools.sandbox.network", "false"),
+    ("lsp.enabled", "false"),
     ("mcp.autoInstall", "false"),
     ("mcp.installDir", "~/.stratum/mcp"),
     ("logging.redact", "true"),
@@ -168,7 +173,10 @@ impl Judge {
         let parts: Vec<&str> = key.parts().iter().map(String::as_str).collect();
         let is_whole = matches!(
             parts[..],
-            ["provider", "providers", _] | ["ssh", "hosts", _] | ["memory", "embeddingEndpoint"]
+            ["provider", "providers", _]
+                | ["ssh", "hosts", _]
+                | ["lsp", "servers", _]
+                | ["memory", "embeddingEndpoint"]
         );
         match (written, &parts[..]) {
             (Value::Array(servers), ["mcp", "servers"]) => {

@@ -40,6 +40,7 @@ section!(Settings {
     tools: Tools = Tools::default(),
     mcp: Mcp = Mcp::default(),
     ssh: Ssh = Ssh::default(),
+    lsp: Lsp = Lsp::default(),
     /// Commands to run at events, in Claude Code's format.
     hooks: Hooks = Hooks::new(),
     /// Also run the hooks in the settings of these agents.
@@ -323,6 +324,36 @@ pub enum Approval {
     Always,
     Never,
 }
+
+section!(Lsp {
+    enabled: bool = false,
+    /// For one check.
+    timeout_ms: NonZeroU64 = const { NonZeroU64::new(3000).unwrap() },
+    /// For a server's start, and its first check.
+    startup_timeout_ms: NonZeroU64 = const { NonZeroU64::new(15_000).unwrap() },
+    max_diagnostics: NonZeroUsize = const { NonZeroUsize::new(20).unwrap() },
+    severity: Severity = Severity::Error,
+    /// With none, each preset that is installed.
+    servers: IndexMap<String, LspServer> = IndexMap::new(),
+});
+
+/// The least that is reported. The numbers are the protocol's.
+#[derive(Clone, Copy, Debug, Deserialize, JsonSchema, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Severity {
+    Error = 1,
+    Warning = 2,
+}
+
+// What is left out comes from the preset of the same name.
+section!(LspServer {
+    command: Option<String> = None,
+    args: Option<Vec<String>> = None,
+    /// Each with its dot.
+    extensions: Option<Vec<String>> = None,
+    env: IndexMap<String, String> = IndexMap::new(),
+    initialization_options: Value = Value::Null,
+});
 
 section!(Logging {
     level: Level = Level::Info,

@@ -48,6 +48,9 @@ struct Page {
     /// Fingerprints, by the config file that was in force.
     settings: BTreeMap<String, Vec<String>>,
     allowed: Vec<String>,
+    /// Language servers may start here, which run the project's code.
+    #[serde(rename = "runsCode", skip_serializing_if = "std::ops::Not::not")]
+    runs_code: bool,
 }
 
 impl Ledger {
@@ -62,6 +65,7 @@ impl Ledger {
     pub fn trust(places: &Places) -> Result<Vec<Claim>> {
         let claims = claims::of_project(places)?;
         Self::record(places, claims.iter())?;
+        Self::of(places).let_code_run()?;
         Ok(claims)
     }
 
@@ -74,7 +78,17 @@ impl Ledger {
     }
 
     pub fn revoke(&self) -> Result<()> {
-        self.change(|page| page.settings.clear())
+        self.change(|page| {
+            *page = Page { allowed: std::mem::take(&mut page.allowed), ..Page::default() }
+        })
+    }
+
+    pub fn lets_code_run(&self) -> bool {
+        self.page().is_ok_and(|page| page.runs_code)
+    }
+
+    pub fn let_code_run(&self) -> Result<()> {
+        self.change(|page| page.runs_code = true)
     }
 
     pub fn allowed(&self) -> Result<Vec<String>> {
