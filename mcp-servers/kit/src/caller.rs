@@ -1,7 +1,7 @@
 //! Who is calling a built-in tool, and what the tool can do for them while it runs.
 
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use rmcp::handler::server::common::FromContextPart;
 use rmcp::handler::server::tool::ToolCallContext;
@@ -46,6 +46,10 @@ pub struct Confinement {
     /// The user asked for it, so nothing runs without it.
     pub is_required: bool,
 }
+
+/// A handle from the bus: where a cancelled command leaves its report, since no reply is sent for it.
+#[derive(Clone, Default)]
+pub struct UnsentReport(pub Arc<OnceLock<String>>);
 
 /// A handle from the agent: its model is in guided mode, and is shown only a few of the tools.
 #[derive(Clone)]

@@ -19,7 +19,7 @@ mod server;
 pub mod text;
 
 pub use audit::AuditLog;
-pub use caller::{Call, Caller, Confinement, Excerpt, Guided, Screen};
+pub use caller::{Call, Caller, Confinement, Excerpt, Guided, Screen, UnsentReport};
 pub use clip::Clip;
 pub use command_times::CommandTimes;
 pub use declaration::{Brief, Declaration, Role};

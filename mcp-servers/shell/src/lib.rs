@@ -23,7 +23,8 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use stratum_kit::host::{Command, Host, Hosts};
 use stratum_kit::{
-    AuditLog, Builtin, Call, Clip, CommandTimes, Declaration, ToolResult, add_argument,
+    AuditLog, Builtin, Call, Clip, CommandTimes, Declaration, ToolResult, UnsentReport,
+    add_argument,
 };
 
 use audit::Entry;
@@ -153,6 +154,12 @@ impl Shell {
             [order] => self.run(order, self.room(&call), &call, true).await,
             _ => self.run_everywhere(&orders, &call).await,
         };
+        let has_output = || report.lines().count() > 1;
+        if let Some(UnsentReport(slot)) =
+            call.caller.handles.get().filter(|_| call.is_cancelled() && has_output())
+        {
+            slot.get_or_init(|| report.clone());
+        }
         if is_success { Ok(report) } else { Err(anyhow!(report).into()) }
     }
 

@@ -3,6 +3,7 @@
 use std::time::{Duration, Instant};
 
 use rmcp::model::{CallToolRequest, CallToolRequestParams, CallToolResult, ClientRequest};
+use stratum_kit::UnsentReport;
 
 use super::request::{Failure, Requester};
 use super::{Bus, Permit, outcome};
@@ -34,7 +35,8 @@ impl Bus {
             let mut request = CallToolRequest::new(
                 CallToolRequestParams::new(entry.tool.name.clone()).with_arguments(arguments),
             );
-            request.extensions.insert(caller);
+            let unsent = UnsentReport::default();
+            request.extensions.insert(caller.with_handle(unsent.clone()));
             let limit = if entry.declaration.times_itself {
                 SELF_TIMED_LIMIT
             } else {
@@ -45,6 +47,12 @@ impl Bus {
                 .request(ClientRequest::CallToolRequest(request), requester, limit)
                 .await
                 .map(outcome::mend)
+                .map_err(|failure| {
+                    unsent
+                        .0
+                        .get()
+                        .map_or(failure, |report| Failure::Lost(self.redactor.hide(report)))
+                })
         };
         let (ms, failed) =
             (started.elapsed().as_millis() as u64, result.as_ref().map_or(true, outcome::failed));
