@@ -18,6 +18,15 @@ pub async fn reply(question: Question, is_approved: bool) -> Reply {
         Question::Form(form) => Reply::Form(fill(form).await),
         Question::Review(plan) => Reply::Review(review(plan, is_approved).await),
         Question::Choose(menu) => Reply::Choose(choose(menu, is_approved).await),
+        Question::Open { text, options } => {
+            let numbered: String = options
+                .iter()
+                .zip(1..)
+                .map(|(option, number)| format!("  {number}. {option}\n"))
+                .collect();
+            term::aside(&[(YELLOW, "? "), (BOLD, &text), (PLAIN, &format!("\n{numbered}"))]);
+            Reply::to_open(&term::ask("Your answer:").await.unwrap_or_default(), &options)
+        }
     }
 }
 

@@ -15,6 +15,8 @@ use crate::tui::{self, Ending, Launch};
 
 #[derive(clap::Args, Default, PartialEq)]
 pub struct Args {
+    /// The first message
+    message: Vec<String>,
     #[command(flatten)]
     model: options::Model,
     #[command(flatten)]
@@ -26,8 +28,16 @@ pub struct Args {
 impl Args {
     pub fn resuming(id: String) -> Self {
         let mut args = Self::default();
-        args.session.resume = Some(id);
+        args.session.resume = Some(Some(id));
         args
+    }
+
+    /// With no `chat` before it, a word is more likely a mistyped command than a message.
+    pub fn stray_word(&self) -> Option<&str> {
+        let is_word = |text: &&String| {
+            text.chars().all(|char| char.is_ascii_alphanumeric() || "-_".contains(char))
+        };
+        self.message.first().filter(is_word).map(String::as_str)
     }
 }
 
@@ -35,6 +45,11 @@ pub async fn start(args: Args, loader: Loader) -> Result<Exit> {
     let is_dumb = std::env::var("TERM").is_ok_and(|name| name == "dumb");
     if is_dumb || !std::io::stdin().is_terminal() || !std::io::stdout().is_terminal() {
         term::error("the chat needs a terminal. Without one, use: stratum run \"<task>\"");
+        return Ok(Exit::Usage);
+    }
+
+    if args.session.is_unnamed() && args.session.fork {
+        term::error("--fork needs the id of a session, or --continue.");
         return Ok(Exit::Usage);
     }
 
@@ -64,7 +79,7 @@ pub async fn start(args: Args, loader: Loader) -> Result<Exit> {
         is_interactive: true,
         terms: Default::default(),
     };
-    let launch = Launch::new(&config, options);
+    let launch = Launch::new(&config, options, args.message.join(" "), args.session.is_unnamed());
     let runtime = Runtime::start(config, args.consent.agent_scope())?;
     runtime.warnings().iter().for_each(term::warn);
     let ending = tui::run(&runtime, launch, &mut signals).await;

@@ -27,7 +27,7 @@ use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::term;
 use loader::Loader;
-use stratum_hub::config::Places;
+use stratum_hub::config::{Places, nearest};
 use stratum_kit::files;
 
 /// A terminal agent and MCP hub for any OpenAI-compatible model server.
@@ -35,7 +35,7 @@ use stratum_kit::files;
 #[command(
     name = "stratum",
     version,
-    after_help = "Examples:\n  stratum\n  stratum run \"why does the build fail?\"\n  stratum doctor"
+    after_help = "Examples:\n  stratum\n  stratum \"fix the failing test\"\n  stratum run \"why does the build fail?\"\n  stratum doctor"
 )]
 struct Cli {
     #[command(subcommand)]
@@ -155,6 +155,16 @@ async fn dispatch(Cli { command, chat, loader, dir }: Cli) -> Result<Exit> {
         let dir = files::expand_tilde(&dir);
         std::env::set_current_dir(&dir)
             .with_context(|| format!("-C: cannot enter {}", dir.display()))?;
+    }
+    if let Some(word) = chat.stray_word() {
+        let commands = Cli::command();
+        let meant = nearest(word, commands.get_subcommands().map(clap::Command::get_name));
+        let hint = meant
+            .map_or("`stratum --help` lists them.".into(), |name| format!("Did you mean {name}?"));
+        term::error(format!(
+            "{word} is not a command. {hint} To send it as a message: stratum chat {word}"
+        ));
+        return Ok(Exit::Usage);
     }
     if command.is_some() && chat != chat::Args::default() {
         term::error("options go after the command, as in `stratum run --model <name> \"<task>\"`");

@@ -65,11 +65,11 @@ impl Consent {
 
 #[derive(Args, Default, PartialEq)]
 pub struct Session {
-    /// Go on with a saved session; the start of its id is enough
-    #[arg(long, value_name = "ID", group = "source")]
-    pub resume: Option<String>,
+    /// Go on with a saved session, by its name or the start of its id. With neither, the chat lists them
+    #[arg(long, short, value_name = "ID", group = "source")]
+    pub resume: Option<Option<String>>,
     /// Go on with this project's latest session
-    #[arg(long, group = "source")]
+    #[arg(long, short, group = "source")]
     r#continue: bool,
     /// Go on in a copy, and leave that session as it is
     #[arg(long, requires = "source")]
@@ -82,10 +82,15 @@ pub struct Session {
 impl Session {
     pub fn opening(&self) -> Opening {
         match &self.resume {
-            Some(id) => Opening::Resume(id.clone()),
-            None if self.r#continue => Opening::Latest,
-            None => Opening::New,
+            Some(Some(id)) => Opening::Resume(id.clone()),
+            _ if self.r#continue => Opening::Latest,
+            _ => Opening::New,
         }
+    }
+
+    /// The user is to pick the session from a list.
+    pub fn is_unnamed(&self) -> bool {
+        self.resume == Some(None)
     }
 }
 

@@ -3,6 +3,7 @@
 use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
 use ratatui::layout::Position;
 
+use super::answering::Answering;
 use super::editor::Editor;
 use super::form::Filling;
 use super::menu::Picker;
@@ -20,6 +21,7 @@ pub enum Dialog {
     Comment(Editor),
     Form(Filling),
     Review(Reviewing),
+    Answer(Answering),
     Pick {
         purpose: Purpose,
         title: String,
@@ -77,6 +79,7 @@ impl Dialog {
             (Self::Review(reviewing), _) => {
                 return reviewing.key(key, width).map(Reply::Review).map(Decision::Reply);
             }
+            (Self::Answer(answering), _) => return answering.key(key).map(Decision::Reply),
             (Self::Form(filling), _) => {
                 return filling.key(key).map(Reply::Form).map(Decision::Reply);
             }
@@ -117,7 +120,7 @@ impl Dialog {
             Self::Review(reviewing) => {
                 return reviewing.editor().map(|editor| editor.insert(text)).is_some();
             }
-            Self::Comment(editor) => editor.insert(text),
+            Self::Comment(editor) | Self::Answer(Answering { editor, .. }) => editor.insert(text),
             Self::Pick { menu, filter, .. } => {
                 filter.insert(text.trim());
                 menu.narrow(&filter.text());
@@ -137,6 +140,7 @@ impl Dialog {
                 choices("Allow?", &[("y", "yes"), ("n", "no"), ("!", "yes for the session")])
             }
             Self::Review(reviewing) => reviewing.frame(width, height),
+            Self::Answer(answering) => answering.frame(width, height),
             Self::Form(filling) => filling.frame(width, height),
             Self::Comment(editor) => {
                 let prompt = text::row([("? ", CAUTION.bold()), ("No. ", BOLD)]);

@@ -1,5 +1,6 @@
 //! `stratum chat`: keys and events in, ops and rows out.
 
+mod answering;
 mod chat;
 mod clipboard;
 mod dialog;
@@ -49,6 +50,9 @@ pub struct Launch {
     redactor: Redactor,
     shown_cwd: String,
     health_period: Duration,
+    first_message: String,
+    /// The chat begins with the list of sessions.
+    picks_session: bool,
 }
 
 pub struct Ending {
@@ -72,8 +76,15 @@ struct Driver<'a> {
 }
 
 impl Launch {
-    pub fn new(config: &Config, options: Options) -> Self {
+    pub fn new(
+        config: &Config,
+        options: Options,
+        first_message: String,
+        picks_session: bool,
+    ) -> Self {
         Self {
+            first_message,
+            picks_session,
             options,
             history_file: config.places.state.join("history.jsonl"),
             output_dir: config.places.state.join("output"),
@@ -87,7 +98,16 @@ impl Launch {
 }
 
 pub async fn run(runtime: &Runtime, launch: Launch, signals: &mut Signals) -> Result<Ending> {
-    let Launch { options, history_file, output_dir, redactor, shown_cwd, health_period } = launch;
+    let Launch {
+        options,
+        history_file,
+        output_dir,
+        redactor,
+        shown_cwd,
+        health_period,
+        first_message,
+        picks_session,
+    } = launch;
     let handle = tokio::select! {
         handle = runtime.open(options.clone()) => handle?,
         () = signals.stop() => return Ok(Ending { session: String::new(), by_signal: true }),
@@ -111,6 +131,7 @@ pub async fn run(runtime: &Runtime, launch: Launch, signals: &mut Signals) -> Re
         output_dir,
     };
     driver.begin(snapshot);
+    driver.chat.start_with(&first_message, picks_session);
     let by_signal = driver.drive(health_period, signals).await;
     driver.close_session().await;
     driver.clear_live_area().ok();

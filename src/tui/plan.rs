@@ -14,7 +14,7 @@ use stratum_protocol::Review;
 const LIVE_STEPS: usize = 6;
 
 pub struct Reviewing {
-    outline: String,
+    lines: String,
     writing: Option<(Writing, Editor)>,
 }
 
@@ -26,7 +26,12 @@ enum Writing {
 
 impl Reviewing {
     pub fn new(plan: &Plan) -> Self {
-        Self { outline: plan.outline(), writing: None }
+        let lines = plan
+            .steps
+            .iter()
+            .zip(1..)
+            .map(|(step, number)| format!("{number}. {}", step.as_line()));
+        Self { lines: lines.collect::<Vec<_>>().join("\n"), writing: None }
     }
 
     pub fn editor(&mut self) -> Option<&mut Editor> {
@@ -46,7 +51,7 @@ impl Reviewing {
                 'n' => return Some(Review::Reject),
                 'c' => self.writing = Some((Writing::Comment, editor)),
                 'e' => {
-                    editor.set(&self.outline);
+                    editor.set(&self.lines);
                     self.writing = Some((Writing::Steps, editor));
                 }
                 _ => {}
@@ -75,7 +80,7 @@ impl Reviewing {
         let prompt = text::row([("? ", CAUTION.bold())]);
         let (hint, help) = match writing {
             Writing::Steps => {
-                ("A step on each line", "  Enter saves · Ctrl-J new line · Esc goes back")
+                ("A step on each line", "  Enter saves · Ctrl-J new step · Esc goes back")
             }
             Writing::Comment => ("What should change?", "  Enter sends it back · Esc goes back"),
         };
@@ -96,16 +101,14 @@ pub fn proposal(plan: &Plan, width: usize) -> Vec<Row> {
     heading.into_iter().chain(steps).collect()
 }
 
-pub fn checklist(plan: &Plan, is_live: bool, width: usize) -> Vec<Row> {
-    let over = plan.steps.iter().filter(|step| !step.is_open()).count();
-    let heading = text::row([
-        ("≡ ", ACCENT),
-        ("Plan", BOLD),
-        (&format!(" · {over} of {}", plan.steps.len()), DIM),
-    ]);
-    let shown = if is_live { LIVE_STEPS } else { plan.steps.len() };
-    let next = plan.steps.iter().position(|step| Some(step) == plan.next_step()).unwrap_or(0);
-    let hidden = next.saturating_sub(2).min(plan.steps.len().saturating_sub(shown));
+pub fn checklist(title: &str, steps: &[Step], is_live: bool, width: usize) -> Vec<Row> {
+    let over = steps.iter().filter(|step| !step.is_open()).count();
+    let heading =
+        text::row([("≡ ", ACCENT), (title, BOLD), (&format!(" · {over} of {}", steps.len()), DIM)]);
+    let shown = if is_live { LIVE_STEPS } else { steps.len() };
+    let begun = steps.iter().position(|step| step.status == Status::InProgress);
+    let next = begun.or(steps.iter().position(Step::is_open)).unwrap_or(0);
+    let hidden = next.saturating_sub(2).min(steps.len().saturating_sub(shown));
     let row = |step: &Step| {
         let (mark, style) = match step.status {
             Status::Pending => (("  ○ ", DIM), PLAIN),
@@ -115,5 +118,5 @@ pub fn checklist(plan: &Plan, is_live: bool, width: usize) -> Vec<Row> {
         };
         text::clip(text::row([mark, (&step.title, style)]), width)
     };
-    [heading].into_iter().chain(plan.steps.iter().skip(hidden).take(shown).map(row)).collect()
+    [heading].into_iter().chain(steps.iter().skip(hidden).take(shown).map(row)).collect()
 }

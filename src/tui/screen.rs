@@ -32,6 +32,14 @@ pub struct Frame {
     pub caret: Option<Position>,
 }
 
+impl Frame {
+    pub fn below(self, above: Vec<Row>) -> Self {
+        let shift = above.len().try_into().unwrap_or(u16::MAX);
+        let caret = self.caret.map(|caret| Position::new(caret.x, caret.y.saturating_add(shift)));
+        Self { rows: [above, self.rows].concat(), caret }
+    }
+}
+
 pub struct Screen {
     drawn: Frame,
     size: Size,

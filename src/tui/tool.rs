@@ -12,6 +12,7 @@ use crate::term;
 
 const LIVE_LINES: usize = 5;
 const PREVIEW_LINES: usize = 4;
+const USERS_LINES: usize = 30;
 const DIFF_LINES: usize = 40;
 const KEPT_OUTPUT_BYTES: usize = 1 << 20;
 const GUTTER: &str = "  │ ";
@@ -26,6 +27,8 @@ pub struct Tool {
     started: Option<Instant>,
     /// The end of what it has printed while running.
     streamed: String,
+    /// The user typed it, and wants to read its output.
+    pub is_users: bool,
     /// Its diff has been shown in a question.
     pub was_previewed: bool,
     /// The one that it started. The tree shows it while it runs.
@@ -51,6 +54,7 @@ impl Tool {
             arguments,
             started: None,
             streamed: String::new(),
+            is_users: false,
             was_previewed: false,
             subagent: None,
         }
@@ -95,6 +99,12 @@ impl Tool {
             let shown = body.len() + 1;
             body.extend(text::hanging(("  ", PLAIN), &ellipsis(why, 300), BAD, width));
             (body, shown)
+        } else if self.is_users {
+            let start = output.lines().take(USERS_LINES);
+            let rows = start.flat_map(|line| {
+                guttered(text::row([(&ellipsis(redrawn(line), 3 * width), PLAIN)]), width)
+            });
+            (rows.collect(), USERS_LINES)
         } else if is_diff(output) && !self.was_previewed {
             let rows = diff(output, width).into_iter().take(DIFF_LINES + 1).collect::<Vec<_>>();
             let shown = if rows.len() > DIFF_LINES { DIFF_LINES } else { lines };

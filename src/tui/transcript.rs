@@ -275,7 +275,7 @@ impl Transcript {
         true
     }
 
-    fn end_thought(&mut self) {
+    pub fn end_thought(&mut self) {
         if let Some((since, thought)) = self.thought.take() {
             self.note(&format!("Thought for {}, Ctrl-O shows it", term::duration(since.elapsed())));
             self.keep(reasoning(thought));

@@ -50,6 +50,9 @@ pub struct Brief {
 pub enum Role {
     ProposesPlan,
     TracksPlan,
+    /// These two are offered only to a session, and only where the window has room.
+    KeepsTodos,
+    AsksUser,
     /// Its calls may run together, and have budgets of their own.
     Delegates,
     /// It searches the tools that the caller is not shown.

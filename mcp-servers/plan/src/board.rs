@@ -107,22 +107,13 @@ impl Board {
 }
 
 impl Draft {
-    /// Reads what [`Plan::outline`] writes, after a person has edited it.
-    pub fn from_outline(outline: &str) -> Vec<Self> {
-        let mut drafts: Vec<Self> = Vec::new();
-        for line in outline.lines().filter(|line| !line.trim().is_empty()) {
-            match drafts.last_mut().filter(|_| line.starts_with(char::is_whitespace)) {
-                Some(draft) => {
-                    draft.detail +=
-                        &format!("{}\n", line.strip_prefix("   ").unwrap_or(line.trim()))
-                }
-                None => drafts.push(Self {
-                    title: without_marker(line.trim()).into(),
-                    detail: String::new(),
-                }),
-            }
-        }
-        drafts
+    /// Each line is a step, as [`Step::as_line`] writes it. It may have a number.
+    pub fn from_lines(lines: &str) -> Vec<Self> {
+        let draft = |line: &str| {
+            let (title, detail) = Step::split_line(without_marker(line));
+            Self { title: title.into(), detail }
+        };
+        lines.lines().map(str::trim).filter(|line| !line.is_empty()).map(draft).collect()
     }
 }
 
@@ -138,21 +129,19 @@ mod tests {
     use super::*;
 
     #[test]
-    fn an_edited_outline_is_renumbered_and_keeps_its_details() {
+    fn each_edited_line_is_a_step_however_it_is_indented() {
         let board = Board::new(Plan::default(), |_| {});
-        board
-            .propose(
-                "s",
-                Draft::from_outline(
-                    "7. Añadir\n   1. a\n     b\n\n- Test\n3.5 is the version\n  why",
-                ),
-            )
-            .unwrap();
-        let outline = board.plan().outline();
-        assert_eq!(outline, "1. Añadir\n   1. a\n     b\n2. Test\n3. 3.5 is the version\n   why");
-        board.propose("s", Draft::from_outline(&outline)).unwrap();
-        assert_eq!(board.plan().outline(), outline);
-        assert!(board.propose("s", Draft::from_outline("1.\n")).is_err());
-        assert!(board.propose("s", Draft::from_outline("")).is_err());
+        let edited = "7. Añadir :: 1. a⏎  b\n\n   - Test\n 3.5 is the version :: why :: so";
+        board.propose("s", Draft::from_lines(edited)).unwrap();
+        let plan = board.plan();
+        assert_eq!(
+            plan.outline(),
+            "1. Añadir\n   1. a\n     b\n2. Test\n3. 3.5 is the version\n   why :: so"
+        );
+        let lines: Vec<_> = plan.steps.iter().map(Step::as_line).collect();
+        board.propose("s", Draft::from_lines(&lines.join("\n"))).unwrap();
+        assert_eq!(board.plan(), plan);
+        assert!(board.propose("s", Draft::from_lines("1.\n")).is_err());
+        assert!(board.propose("s", Draft::from_lines("")).is_err());
     }
 }

@@ -1,6 +1,10 @@
-//! The `plan` server: lets a model propose a plan, and tick off its steps.
+//! The `plan` server: lets a model propose a plan and tick off its steps, keep a list, and ask the user.
 
 mod board;
+mod question;
+mod todo;
+
+use std::sync::Arc;
 
 use anyhow::Context;
 use rmcp::handler::server::router::tool::ToolRouter;
@@ -12,6 +16,8 @@ use stratum_kit::{Builtin, Call, Declaration, Role, ToolResult};
 use stratum_protocol::plan::Status;
 
 pub use board::{Board, Draft};
+pub use question::Respondent;
+pub use todo::TodoKeeper;
 
 pub struct Plans;
 
@@ -65,6 +71,31 @@ impl Plans {
             Some(step) => format!("Next is {}: {}", step.id, step.title),
             None => "No step is left. Tell the user what was done.".into(),
         })
+    }
+
+    /// Track a task of many steps. Send the whole list each time.
+    #[tool(meta = Declaration::role(Role::KeepsTodos).into_meta())]
+    async fn todo(&self, Parameters(args): Parameters<todo::Args>, call: Call) -> ToolResult {
+        let TodoKeeper(keep) = call.caller.handles.get().context("This caller has no list.")?;
+        let steps = args.into_steps()?;
+        let open = steps.iter().filter(|step| step.is_open()).count();
+        keep(steps);
+        Ok(format!("Saved, with {open} left to do."))
+    }
+
+    /// Ask the user what only they can decide.
+    #[tool(meta = Declaration { times_itself: true, ..Declaration::role(Role::AsksUser) }.into_meta())]
+    async fn question(
+        &self,
+        Parameters(args): Parameters<question::Args>,
+        call: Call,
+    ) -> ToolResult {
+        let user = call
+            .caller
+            .handles
+            .get::<Arc<dyn Respondent>>()
+            .context("Nobody is there to answer.")?;
+        Ok(call.unless_cancelled(args.put_to(&**user)).await?)
     }
 }
 

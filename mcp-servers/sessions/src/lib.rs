@@ -3,6 +3,7 @@
 mod album;
 mod export;
 mod legacy;
+mod name;
 mod recent;
 mod record;
 mod replay;

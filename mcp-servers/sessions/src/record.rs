@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use stratum_kit::{FileKey, Stamp};
 use stratum_protocol::TurnId;
 use stratum_protocol::message::Message;
-use stratum_protocol::plan::Plan;
+use stratum_protocol::plan::{Plan, Step};
 use stratum_protocol::subagent::Subagent;
 
 pub const VERSION: u32 = 2;
@@ -45,6 +45,10 @@ pub enum Record<'a> {
     /// In place of any earlier one.
     Plan {
         plan: Cow<'a, Plan>,
+    },
+    /// The model's own list, in place of any earlier one.
+    Todos {
+        steps: Vec<Step>,
     },
     /// In place of any earlier one of that name.
     Subagent {

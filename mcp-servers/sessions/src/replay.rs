@@ -11,11 +11,11 @@ use stratum_protocol::TurnId;
 use stratum_protocol::message::Message;
 use stratum_protocol::plan::Stage;
 
-use crate::legacy;
 use crate::record::{Line, Record, VERSION};
 use crate::session::{Rewind, Summary};
+use crate::{legacy, name};
 
-const TITLE_CHARS: usize = 80;
+pub const TITLE_CHARS: usize = 80;
 
 /// How much of a file to read.
 #[derive(Clone, Copy, PartialEq)]
@@ -58,6 +58,7 @@ impl Replay {
         };
         // The name is what finds a session, also after its file has been copied.
         replay.summary.header.id = path.file_stem().unwrap_or_default().to_string_lossy().into();
+        replay.summary.title = name::read(path).unwrap_or(replay.summary.title);
         Ok(replay)
     }
 

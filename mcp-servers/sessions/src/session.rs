@@ -7,7 +7,7 @@ use serde::Serialize;
 use stratum_kit::{FileKey, Stamp};
 use stratum_protocol::TurnId;
 use stratum_protocol::message::Message;
-use stratum_protocol::plan::Plan;
+use stratum_protocol::plan::{Plan, Step};
 use stratum_protocol::subagent::{State, Subagent, Transcripts};
 
 use crate::record::{Header, Line, Record};
@@ -19,7 +19,7 @@ pub struct Summary {
     #[serde(flatten)]
     pub header: Header,
     pub updated_at: Timestamp,
-    /// The start of the first request.
+    /// The name that the user gave it, or else the start of the first request.
     pub title: String,
 }
 
@@ -31,6 +31,7 @@ pub struct Session {
     /// What the model last saw, which is less after a compaction.
     pub history: Vec<Message>,
     pub plan: Option<Plan>,
+    pub todos: Vec<Step>,
     pub subagents: Transcripts,
     pub stamps: HashMap<FileKey, Stamp>,
     pub turns: Vec<Turn>,
@@ -96,6 +97,7 @@ impl Session {
             }
             Record::Compaction { history } => self.history = history.into_owned(),
             Record::Plan { plan } => self.plan = Some(plan.into_owned()),
+            Record::Todos { steps } => self.todos = steps,
             Record::Subagent { subagent } => {
                 // Unless a later record says how it ended, it ended with the process.
                 let state =

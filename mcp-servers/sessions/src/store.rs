@@ -6,15 +6,15 @@ use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
-use stratum_kit::Redactor;
+use stratum_kit::{Redactor, text};
 
 use crate::album::Album;
-use crate::legacy;
 use crate::recent::Recent;
 use crate::record::{Header, VERSION};
-use crate::replay::{Extent, Replay};
+use crate::replay::{Extent, Replay, TITLE_CHARS};
 use crate::session::{Session, Summary};
 use crate::writer::{self, Writer};
+use crate::{legacy, name};
 
 const EXTENSION: &str = "jsonl";
 
@@ -135,8 +135,14 @@ impl Store {
         }
     }
 
+    /// Returns the name as it is kept.
+    pub fn rename(&self, id: &str, name: &str) -> Result<String> {
+        let name = text::one_line(&self.redactor.mask_known(name), TITLE_CHARS);
+        name::write(&self.file(id, EXTENSION), &name).map(|()| name)
+    }
+
     pub fn delete(&self, id: &str) -> Result<()> {
-        for path in [EXTENSION, legacy::EXTENSION]
+        for path in [EXTENSION, legacy::EXTENSION, name::EXTENSION]
             .map(|extension| self.file(id, extension))
             .iter()
             .filter(|path| path.exists())

@@ -91,6 +91,9 @@ impl Agent {
                 self.setup.output.emit(Event::Discard);
             }
             Progress::Reasoning(text) => self.setup.output.emit(Event::Reasoning { text }),
+            Progress::Call { name, bytes } => {
+                self.setup.output.emit(Event::CallProgress { name, bytes })
+            }
             Progress::Retry { reason, wait } => {
                 self.setup.output.emit(Event::Retry { reason, wait_ms: wait.as_millis() as u64 })
             }

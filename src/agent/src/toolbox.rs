@@ -11,6 +11,9 @@ use stratum_hub::bus::{Catalogue, Entry};
 
 /// OpenAI refuses a request with more tools.
 const MAX_LISTED: usize = 128;
+/// The least window that is offered the extra tools. With nobody to watch, they are worth less.
+const ROOMY_WATCHED: usize = 16_384;
+const ROOMY_UNWATCHED: usize = 65_536;
 
 #[derive(Default)]
 pub struct Toolbox {
@@ -81,8 +84,12 @@ impl Agent {
             let known = self.setup.bus.links().into_iter().filter(|link| link.offer().is_some());
             toolbox.servers = known.map(|link| link.name.clone()).collect();
         }
+        let is_roomy =
+            window >= if authority.has_person() { ROOMY_WATCHED } else { ROOMY_UNWATCHED };
+        let fits = |entry: &&Arc<Entry>| is_roomy || !entry.is_extra();
         let (offered, late): (Vec<_>, Vec<_>) = catalogue
             .offered(&authority)
+            .filter(fits)
             .partition(|entry| toolbox.servers.contains(&entry.link.name));
         let mut room = gauge::bytes(window / 10);
         let specs = offered.iter().filter_map(|entry| Some((entry, tool_spec(entry)?))).map(
@@ -102,7 +109,11 @@ impl Agent {
         {
             Some(all) => (all, String::new()),
             None => (
-                catalogue.with_search(&authority).flat_map(|entry| tool_spec(entry)).collect(),
+                catalogue
+                    .with_search(&authority)
+                    .filter(fits)
+                    .flat_map(|entry| tool_spec(entry))
+                    .collect(),
                 if has_external {
                     format!("\n{}", catalogue.unlisted(&authority))
                 } else {

@@ -19,6 +19,7 @@ pub fn event(event: &Event) -> Option<Value> {
         | Event::ToolOutput { .. }
         | Event::ToolResult { .. }
         | Event::Plan(_)
+        | Event::Todos { .. }
         | Event::Subagent(_)
         | Event::FromSubagent { .. } => json!(event),
         Event::Status(status) => tagged("status", json!(status), "fill"),

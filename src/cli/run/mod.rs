@@ -95,6 +95,12 @@ impl Args {
 }
 
 pub async fn run(args: Args, loader: Loader) -> Result<Exit> {
+    if args.session.is_unnamed() {
+        term::error(
+            "--resume needs an id here. `stratum sessions list` shows them, and -c takes the latest.",
+        );
+        return Ok(Exit::Usage);
+    }
     let mut report = Report::new(args.output_format, args.output_schema.is_some());
     let outcome = match attempt(&args, loader, &mut report).await {
         Ok(Some(outcome)) => outcome,

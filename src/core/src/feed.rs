@@ -12,6 +12,7 @@ use rmcp::model::InputResponses;
 use stratum_agent::Output;
 use stratum_hub::bus::{Asks, Audience, answer_forms};
 use stratum_kit::{Redactor, lock};
+use stratum_plan::Respondent;
 use stratum_protocol::message::Message;
 use stratum_protocol::subagent::Subagent;
 use stratum_protocol::{Event, Question, QuestionId, Reply, Status, TurnId, Update};
@@ -209,6 +210,16 @@ impl Audience for Feed {
     }
 }
 
+#[async_trait]
+impl Respondent for Feed {
+    async fn ask(&self, text: String, options: Vec<String>) -> Option<String> {
+        let Reply::Open(answer) = self.ask(Question::Open { text, options }).await? else {
+            return None;
+        };
+        answer
+    }
+}
+
 /// What Stratum itself says in an event, which may quote a server or a file. Results are masked by the bus.
 fn own_words(event: &mut Event) -> Option<&mut String> {
     match event {
@@ -230,6 +241,7 @@ impl Ongoing {
             Event::Status(_) => self.keep("status", event),
             Event::Mode { .. } => self.keep("mode", event),
             Event::Surroundings { .. } => self.keep("surroundings", event),
+            Event::Todos { .. } => self.keep("todos", event),
             Event::Servers { .. } => self.keep("servers", event),
             Event::Commands { .. } => self.keep("commands", event),
             Event::Queued { .. } => self.keep("queued", event),

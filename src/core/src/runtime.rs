@@ -40,7 +40,15 @@ pub fn locate(opening: &Opening, here: Places) -> Result<Location> {
     let store = Store::new(&here.state, Redactor::default());
     let header = match opening {
         Opening::New => return Ok(Location { places: here, id: None, note: None }),
-        Opening::Resume(prefix) => store.summary(&store.find(prefix)?)?.header,
+        Opening::Resume(wanted) => match store.find(wanted) {
+            Ok(id) => store.summary(&id)?.header,
+            Err(error) => {
+                let mut named = store
+                    .in_project(&here.project)
+                    .filter(|summary| !wanted.is_empty() && summary.title == *wanted);
+                named.next().ok_or(error)?.header
+            }
+        },
         Opening::Latest => {
             let latest = store.in_project(&here.project).next();
             let project = here.project.display();

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::message::Message;
-use crate::plan::Plan;
+use crate::plan::{Plan, Step};
 use crate::subagent::{Subagent, Transcript, Transcripts};
 use crate::{
     Menu, Mode, ModelChoice, Opening, Outcome, Query, Question, QuestionId, ServerInfo, Status,
@@ -81,6 +81,11 @@ pub enum Event {
         tokens_before: usize,
         tokens_after: usize,
     },
+    /// The model is writing a call. Its name is empty until it is known.
+    CallProgress {
+        name: String,
+        bytes: usize,
+    },
     ToolCall {
         id: String,
         name: String,
@@ -115,6 +120,10 @@ pub enum Event {
     },
     /// The plan has changed.
     Plan(Plan),
+    /// The list that the model keeps has changed.
+    Todos {
+        steps: Vec<Step>,
+    },
     /// Its state or its usage has changed.
     Subagent(Subagent),
     /// One of its calls, retries or notices.

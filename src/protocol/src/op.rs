@@ -69,7 +69,7 @@ pub enum Opening {
     New,
     /// The project's latest.
     Latest,
-    /// By the start of its id.
+    /// By the start of its id, or by its name in this project.
     Resume(String),
 }
 

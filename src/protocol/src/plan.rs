@@ -4,6 +4,9 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
+const BEFORE_DETAIL: &str = " :: ";
+const LINE_BREAK: &str = "⏎";
+
 #[derive(Clone, Debug, Default, Deserialize, PartialEq, Serialize)]
 pub struct Plan {
     pub stage: Stage,
@@ -55,6 +58,22 @@ impl Stage {
 impl Step {
     pub fn is_open(&self) -> bool {
         matches!(self.status, Status::Pending | Status::InProgress)
+    }
+
+    /// For a person to edit. With a whole step on one line, no edit can move a part of it into another.
+    pub fn as_line(&self) -> String {
+        let detail = self.detail.replace('\n', LINE_BREAK);
+        if detail.is_empty() {
+            self.title.clone()
+        } else {
+            format!("{}{BEFORE_DETAIL}{detail}", self.title)
+        }
+    }
+
+    /// The title and the detail of such a line.
+    pub fn split_line(line: &str) -> (&str, String) {
+        let (title, detail) = line.split_once(BEFORE_DETAIL).unwrap_or((line, ""));
+        (title, detail.replace(LINE_BREAK, "\n"))
     }
 }
 

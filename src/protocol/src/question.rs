@@ -16,6 +16,11 @@ pub enum Question {
     Review(Plan),
     /// A command's question. Its choices are few, and the first is the one that `--yes` takes.
     Choose(Menu),
+    /// The model's question. Any text answers it, and not only an option.
+    Open {
+        text: String,
+        options: Vec<String>,
+    },
 }
 
 /// Each answers the [`Question`] in the same place. Any other counts as a no.
@@ -27,6 +32,20 @@ pub enum Reply {
     Review(Review),
     /// The value of a choice. `None` cancels.
     Choose(Option<String>),
+    /// `None` leaves it to the model.
+    Open(Option<String>),
+}
+
+impl Reply {
+    /// A number stands for that option.
+    pub fn to_open(typed: &str, options: &[String]) -> Self {
+        let typed = typed.trim();
+        let is_option = options.iter().any(|option| option == typed);
+        let numbered =
+            typed.parse::<usize>().ok().and_then(|number| options.get(number.checked_sub(1)?));
+        let answer = numbered.filter(|_| !is_option).map_or(typed, String::as_str);
+        Self::Open((!answer.is_empty()).then(|| answer.into()))
+    }
 }
 
 /// Whether a call may run.
@@ -76,7 +95,7 @@ pub enum Answer {
 #[serde(rename_all = "snake_case")]
 pub enum Review {
     Approve,
-    /// The plan's outline, changed. It comes back for another review.
+    /// The steps, one to a line. It comes back for another review.
     Edit(String),
     /// Sends it back with a comment.
     Revise(String),

@@ -8,6 +8,7 @@ use stratum_protocol::subagent::Transcript;
 use stratum_protocol::{Detail, Event, Outcome, Query, Question, Status, Stop};
 
 use super::{Activity, Chat, Effect};
+use crate::tui::answering::Answering;
 use crate::tui::dialog::{self, Dialog, Purpose};
 use crate::tui::form::Filling;
 use crate::tui::plan::{self, Reviewing};
@@ -21,6 +22,7 @@ impl Chat {
         match event {
             Event::Request { .. } => {
                 self.end_reply();
+                self.is_users_command = false;
                 self.begin(Activity::Waiting);
             }
             Event::Text { text } => {
@@ -30,6 +32,15 @@ impl Chat {
             Event::Reasoning { text } => {
                 self.is_writing();
                 self.transcript.think(&text);
+            }
+            Event::CallProgress { name, bytes } => {
+                self.is_writing();
+                self.transcript.end_thought();
+                if let Some((activity @ (Activity::Writing | Activity::Calling { .. }), _)) =
+                    &mut self.activity
+                {
+                    *activity = Activity::Calling { name, bytes };
+                }
             }
             Event::Discard => self.transcript.discard(),
             Event::Retry { reason, wait_ms } => {
@@ -49,7 +60,9 @@ impl Chat {
             }
             Event::ToolCall { id, name, subject, arguments } => {
                 self.end_reply();
-                self.transcript.tools.push(Tool::new(id, name, subject, arguments));
+                let mut tool = Tool::new(id, name, subject, arguments);
+                tool.is_users = self.is_users_command;
+                self.transcript.tools.push(tool);
             }
             Event::ToolStart { id } => self.transcript.tool(&id).into_iter().for_each(Tool::start),
             Event::ToolOutput { id, text } => {
@@ -71,6 +84,11 @@ impl Chat {
             }
             Event::Settled { .. } => self.hold(None),
             Event::Plan(plan) => self.follow_plan(plan),
+            Event::Todos { steps } => {
+                // The list itself shows what the call did.
+                self.transcript.tools.retain(|tool| !tool.is_running());
+                self.todos = if self.activity.is_some() { steps } else { Vec::new() };
+            }
             Event::Subagent(subagent) => {
                 self.transcript
                     .tool(&subagent.call)
@@ -89,6 +107,7 @@ impl Chat {
             Event::Began { typed } => {
                 self.end_reply();
                 self.begin(Activity::Starting);
+                self.is_users_command = typed.as_ref().is_some_and(|typed| typed.starts_with('!'));
                 if let Some(typed) = typed {
                     self.has_spoken = true;
                     self.transcript.user(&typed);
@@ -163,6 +182,10 @@ impl Chat {
                 self.transcript.block(plan::proposal(&plan, self.transcript.width));
                 self.hold(Some(Dialog::Review(Reviewing::new(&plan))));
             }
+            Question::Open { text, options } => {
+                self.hold(Some(Dialog::Answer(Answering::new(options))));
+                self.transcript.question(Answering::heading(&text, self.transcript.width));
+            }
             Question::Choose(menu) => self.hold(Some(Dialog::pick(Purpose::Reply, menu))),
         }
     }
@@ -171,7 +194,12 @@ impl Chat {
         // The plan itself shows what the call that changed it did.
         self.transcript.tools.retain(|tool| !tool.is_running());
         if plan.stage == Stage::Done {
-            self.transcript.block(plan::checklist(&plan, false, self.transcript.width));
+            self.transcript.block(plan::checklist(
+                "Plan",
+                &plan.steps,
+                false,
+                self.transcript.width,
+            ));
         }
         self.bar.plan = plan;
     }
@@ -203,7 +231,7 @@ impl Chat {
     /// It waits for the end of an answer that it would cut in two.
     fn notice(&mut self, text: String) {
         self.notices.push(text);
-        if !matches!(self.activity, Some((Activity::Writing, _))) {
+        if !matches!(self.activity, Some((Activity::Writing | Activity::Calling { .. }, _))) {
             self.notices.drain(..).for_each(|text| self.transcript.warn(&text));
         }
     }
@@ -215,13 +243,20 @@ impl Chat {
 
     fn is_writing(&mut self) {
         self.bar.health = Health::Up;
-        if !matches!(self.activity, Some((Activity::Writing | Activity::Stopping, _))) {
+        if !matches!(
+            self.activity,
+            Some((Activity::Writing | Activity::Calling { .. } | Activity::Stopping, _))
+        ) {
             self.begin(Activity::Writing);
         }
     }
 
     fn end_turn(&mut self, Outcome { stop_reason, error, files_changed, .. }: Outcome) {
         self.end_reply();
+        let todos = std::mem::take(&mut self.todos);
+        if !todos.is_empty() {
+            self.transcript.block(plan::checklist("To do", &todos, false, self.transcript.width));
+        }
         self.transcript.note(&files_changed.summary());
         let why = error.unwrap_or_default();
         match stop_reason {
@@ -242,7 +277,12 @@ impl Chat {
     pub fn show_open_plan(&mut self) {
         let plan = &self.bar.plan;
         if plan.stage == Stage::Executing {
-            self.transcript.block(plan::checklist(plan, false, self.transcript.width));
+            self.transcript.block(plan::checklist(
+                "Plan",
+                &plan.steps,
+                false,
+                self.transcript.width,
+            ));
         }
         if plan.stage.is_open() {
             self.transcript.note("/plan goes on with the plan, and /plan off drops it.");

@@ -31,6 +31,12 @@ impl Chat {
         self.follow_draft();
     }
 
+    /// A message for a session that is yet to be picked waits in the draft.
+    pub fn start_with(&mut self, message: &str, picks_session: bool) {
+        self.draft.set(message);
+        if picks_session { self.send_line("/resume") } else { self.submit() }
+    }
+
     pub fn mention(&mut self, path: &str) {
         let is_in_word = self.draft.before_caret().ends_with(|char: char| !char.is_whitespace());
         let gap = if is_in_word { " " } else { "" };

@@ -8,7 +8,8 @@ mod keys;
 use std::time::{Duration, Instant};
 
 use ratatui::layout::Size;
-use stratum_protocol::plan::Stage;
+use stratum_kit::text::{amount, ellipsis};
+use stratum_protocol::plan::{Stage, Step};
 use stratum_protocol::{
     CommandInfo, Condition, ModelChoice, Op, Opening, Query, QuestionId, Snapshot,
 };
@@ -52,6 +53,7 @@ enum Activity {
     Starting,
     Waiting,
     Writing,
+    Calling { name: String, bytes: usize },
     Compacting,
     Retrying { until: Instant },
     Stopping,
@@ -64,6 +66,8 @@ pub struct Chat {
     pub effects: Vec<Effect>,
     subagents: Subagents,
     commands: Vec<CommandInfo>,
+    /// The model's list, if this turn has changed it.
+    todos: Vec<Step>,
     draft: Editor,
     history: History,
     completion: Completion,
@@ -79,6 +83,8 @@ pub struct Chat {
     last_key: Instant,
     /// The last key asked to be repeated.
     armed: Option<Armed>,
+    /// What runs is a `!command`.
+    is_users_command: bool,
     /// In this process.
     has_spoken: bool,
     /// The session was resumed with some.
@@ -94,6 +100,7 @@ impl Chat {
             effects: Vec::new(),
             subagents: Subagents::default(),
             commands: Vec::new(),
+            todos: Vec::new(),
             draft: Editor::default(),
             history,
             completion: Completion::default(),
@@ -104,6 +111,7 @@ impl Chat {
             notices: Vec::new(),
             last_key: Instant::now(),
             armed: None,
+            is_users_command: false,
             has_spoken: false,
             has_earlier_messages: false,
         }
@@ -168,7 +176,10 @@ impl Chat {
             }
             if self.activity.is_some() && self.bar.plan.stage == Stage::Executing {
                 rows.push(Row::default());
-                rows.extend(plan::checklist(&self.bar.plan, true, width));
+                rows.extend(plan::checklist("Plan", &self.bar.plan.steps, true, width));
+            } else if self.activity.is_some() && !self.todos.is_empty() {
+                rows.push(Row::default());
+                rows.extend(plan::checklist("To do", &self.todos, true, width));
             }
         }
         if self.activity.is_some() {
@@ -180,11 +191,7 @@ impl Chat {
             Some(dialog) => dialog.frame(width, height.saturating_sub(6)),
             None => self.draft_frame(width, height),
         };
-        let caret = input.caret.map(|mut caret| {
-            caret.y = caret.y.saturating_add(rows.len().try_into().unwrap_or(u16::MAX));
-            caret
-        });
-        rows.extend(input.rows);
+        let Frame { mut rows, caret } = input.below(rows);
         let footer = match self.armed {
             Some(Armed::Leave) => text::row([("  Press Ctrl-C again to leave.", DIM)]),
             Some(Armed::Rewind) => {
@@ -224,6 +231,13 @@ impl Chat {
             Activity::Waiting if is_slow => "The model is loading or reading the prompt",
             Activity::Waiting => "Waiting for the model",
             Activity::Writing => "Writing",
+            Activity::Calling { name, bytes } => {
+                time = format!("{} bytes · {time}", amount(*bytes));
+                &format!(
+                    "Writing {}",
+                    if name.is_empty() { "a call".into() } else { ellipsis(name, 64) }
+                )
+            }
             Activity::Compacting => "Summarising the earlier steps",
             Activity::Stopping => "Stopping",
             Activity::Retrying { until } => match until.checked_duration_since(Instant::now()) {

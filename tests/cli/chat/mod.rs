@@ -5,9 +5,12 @@ mod editor;
 mod memory;
 mod modes;
 mod plan;
+mod progress;
+mod starting;
 mod states;
 mod subagents;
 mod terminal;
+mod todos;
 mod turns;
 
 use std::sync::{Arc, Mutex, mpsc};

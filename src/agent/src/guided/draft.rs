@@ -181,7 +181,7 @@ impl Coach<'_> {
             Progress::Retry { reason: text, .. } | Progress::Notice(text) => {
                 self.agent.setup.output.notice(text)
             }
-            Progress::Discard | Progress::Restart => {}
+            Progress::Call { .. } | Progress::Discard | Progress::Restart => {}
         };
         let reply = self
             .agent

@@ -117,6 +117,11 @@ pub struct Usage {
 pub enum Progress {
     Text(String),
     Reasoning(String),
+    /// A call is being written. Its name is empty until it is known.
+    Call {
+        name: String,
+        bytes: usize,
+    },
     /// The text so far is not part of the reply after all.
     Discard,
     /// Another try begins. The router keeps this to itself.

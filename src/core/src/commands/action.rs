@@ -50,6 +50,7 @@ pub enum Job {
     Reload,
     Init(Init),
     Diff,
+    DiffSession,
     Undo,
     Redo,
     ListTurns,
@@ -74,6 +75,7 @@ pub enum Inquiry {
     Skills,
     /// With a name, that one's transcript.
     Subagents(String),
+    Todos,
     Jobs,
     StopJob(String),
     /// Those that match, or all.
@@ -82,6 +84,7 @@ pub enum Inquiry {
     Context,
     Sessions,
     Switch(Opening),
+    Rename(String),
     Query(Query),
 }
 
@@ -136,6 +139,7 @@ impl Job {
             self,
             Self::Init(_)
                 | Self::Diff
+                | Self::DiffSession
                 | Self::Undo
                 | Self::Redo
                 | Self::ListTurns

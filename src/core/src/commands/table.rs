@@ -33,6 +33,13 @@ pub const COMMANDS: &[Command] = &[
         parse: plan,
     },
     Command {
+        name: "/todo",
+        hint: "",
+        description: "Show the list that the model keeps",
+        usage: None,
+        parse: |_, _| now(Inquiry::Todos),
+    },
+    Command {
         name: "/model",
         hint: "[name]",
         description: "Choose one of the server's models",
@@ -133,15 +140,18 @@ pub const COMMANDS: &[Command] = &[
     },
     Command {
         name: "/diff",
-        hint: "",
-        description: "Show what the latest turn changed",
+        hint: "[session]",
+        description: "Show what the latest turn changed, or all turns",
         usage: None,
-        parse: |words, _| alone(words, Job::Diff),
+        parse: |words, _| match words {
+            "session" | "all" => in_order(Job::DiffSession),
+            _ => alone(words, Job::Diff),
+        },
     },
     Command {
         name: "/undo",
         hint: "",
-        description: "Take those changes back",
+        description: "Take the latest turn's changes back",
         usage: None,
         parse: |words, _| alone(words, Job::Undo),
     },
@@ -181,26 +191,52 @@ pub const COMMANDS: &[Command] = &[
         parse: |focus, _| in_order(Job::Compact(focus.into())),
     },
     Command {
-        name: "/clear",
+        name: "/new",
         hint: "",
         description: "Start a new session",
+        usage: None,
+        parse: |words, _| now(Inquiry::Switch(Opening::New)).filter(|_| words.is_empty()),
+    },
+    Command {
+        name: "/clear",
+        hint: "",
+        description: "The same as /new",
         usage: None,
         parse: |_, _| now(Inquiry::Switch(Opening::New)),
     },
     Command {
-        name: "/sessions",
-        hint: "[id]",
+        name: "/resume",
+        hint: "[id|name]",
         description: "Go on with a saved session",
         usage: None,
-        parse: |id, _| {
-            now(if id.is_empty() {
-                Inquiry::Sessions
-            } else {
-                Inquiry::Switch(Opening::Resume(id.into()))
-            })
-        },
+        parse: resume,
+    },
+    Command {
+        name: "/sessions",
+        hint: "[id|name]",
+        description: "The same as /resume",
+        usage: None,
+        parse: resume,
+    },
+    Command {
+        name: "/rename",
+        hint: "<name>",
+        description: "Give this session a name",
+        usage: None,
+        parse: |name, _| now(Inquiry::Rename(name.into())).filter(|_| !name.is_empty()),
+    },
+    Command {
+        name: "/reload",
+        hint: "",
+        description: "Read the config, skills and commands again",
+        usage: None,
+        parse: |words, _| alone(words, Job::Reload),
     },
 ];
+
+fn resume(id: &str, _: &Path) -> Option<Action> {
+    now(if id.is_empty() { Inquiry::Sessions } else { Inquiry::Switch(Opening::Resume(id.into())) })
+}
 
 fn now(inquiry: Inquiry) -> Option<Action> {
     Some(Action::Now(inquiry))

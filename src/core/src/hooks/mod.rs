@@ -9,6 +9,7 @@ mod planning;
 mod scripts;
 mod skills;
 mod stamps;
+mod todos;
 
 pub use changes::TrackChanges;
 pub use diagnostics::Diagnostics;
@@ -19,3 +20,4 @@ pub use planning::Planning;
 pub use scripts::{RunScripts, from_hook};
 pub use skills::Skills;
 pub use stamps::SaveStamps;
+pub use todos::Todos;

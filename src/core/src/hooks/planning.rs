@@ -119,9 +119,8 @@ impl Planning {
                         self.restate().unwrap_or_default()
                     )));
                 }
-                Review::Edit(outline) => {
-                    if let Err(error) =
-                        self.board.propose(&plan.summary, Draft::from_outline(&outline))
+                Review::Edit(lines) => {
+                    if let Err(error) = self.board.propose(&plan.summary, Draft::from_lines(&lines))
                     {
                         self.feed.notice(format!("{error} The plan stays as it was."));
                     }

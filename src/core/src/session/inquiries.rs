@@ -125,6 +125,10 @@ warnings.into_iter().for_each(|warning| feed.notice(warning));
                 feed.list("Skills", skills.map(|skill| (skill.name.clone(), ellipsis(&skill.description, EXCERPT_CHARS).into())));
             }
             Self::Subagents(name) => subagents(feed, &name).await?,
+            Self::Todos => match session.todos.steps() {
+                steps if steps.is_empty() => feed.note("The model has made no list."),
+                steps => feed.list("To do", steps.into_iter().map(|step| (step.status.to_string(), step.title))),
+            },
             Self::Jobs => match &workspace.kept.jobs.all()[..] {
                 [] => feed.note("There are no background commands."),
                 jobs => feed.list(
@@ -163,6 +167,8 @@ warnings.into_iter().for_each(|warning| feed.notice(warning));
             Self::Switch(opening) => {
                 feed.emit(Event::Switch { opening, model: session.model.choice(), is_copy: false })
             }
+            Self::Rename(_) if !session.is_saved => feed.warn("This session is not saved, so it cannot have a name."),
+            Self::Rename(name) => feed.note(format!("This session is now \"{}\".", session.store.rename(&feed.session, &name)?)),
             Self::Query(query) => {
                 // It may watch for ever, and must not keep a workspace that a reload has replaced.
                 drop(workspace);

@@ -30,7 +30,9 @@ use tokio_util::sync::CancellationToken;
 
 use crate::commands::Inquiry;
 use crate::feed::Feed;
-use crate::hooks::{AnnounceMode, Decisions, Planning, RestateJobs, SaveStamps, TrackChanges};
+use crate::hooks::{
+    AnnounceMode, Decisions, Planning, RestateJobs, SaveStamps, Todos, TrackChanges,
+};
 use crate::supervisor::Delegation;
 use crate::team::Team;
 use crate::undo::Tracker;
@@ -83,6 +85,7 @@ pub struct Session {
     profile: Option<Profile>,
     terms: Terms,
     planning: Arc<Planning>,
+    todos: Todos,
     tracker: Tracker,
     team: Arc<Team>,
     inbox: Mutex<Inbox>,
@@ -144,6 +147,7 @@ pub async fn open(
     workspace.kept.stamps.restore(&feed.session, std::mem::take(&mut saved.stamps));
     let session = Arc::new(Session {
         planning: Arc::new(Planning::new(saved.plan.clone().unwrap_or_default(), &feed)),
+        todos: Todos::new(&feed),
         tracker: Tracker::new(&workspace.undo, &workspace.config.redactor),
         team: Team::new(&workspace.config, saved.subagents.0.len()),
         closing: CancellationToken::new(),
@@ -161,6 +165,7 @@ pub async fn open(
         profile,
     });
     let agent = Agent::new(session.setup(&workspace)?, std::mem::take(&mut saved.history));
+    session.todos.restore(std::mem::take(&mut saved.todos));
     let first = Subscription {
         snapshot: Snapshot { notes, ..session.snapshot(saved) },
         updates: session.feed.subscribe(),
@@ -210,9 +215,10 @@ impl Session {
             feed.clone(),
         );
         setup.audience = feed.clone();
-        let hooks: [Arc<dyn Hook>; 7] = [
+        let hooks: [Arc<dyn Hook>; 8] = [
             Arc::new(AnnounceMode),
             self.planning.clone(),
+            Arc::new(self.todos.clone()),
             Arc::new(TrackChanges(tracker.clone())),
             Arc::new(SaveStamps { stamps: workspace.kept.stamps.clone(), feed: feed.clone() }),
             Arc::new(RestateJobs {

@@ -17,12 +17,32 @@ use crate::commands::Parts;
 use crate::undo::{Restoration, Restored, Store, Target};
 
 const LABEL_CHARS: usize = 60;
+const WHY_FORGOTTEN: &str =
+    "They are too old, or belong to the session that this one is a copy of.";
 
 impl Session {
     pub(super) async fn diff(&self) -> Result<()> {
         let target = Target::LatestOf { session: self.feed.session.to_string() };
         let patch = self.in_undo_store(move |store| store.diff(&store.plan(&target)?)).await?;
         self.feed.emit(Event::Patch { text: String::from_utf8_lossy(&patch).into() });
+        Ok(())
+    }
+
+    pub(super) async fn diff_session(&self) -> Result<()> {
+        let lost = self.count_forgotten(&self.feed.read().await?.turns).await?;
+        if lost > 0 {
+            self.feed.notice(format!(
+                "the changes of {} are left out. {WHY_FORGOTTEN}",
+                count(lost, "turn")
+            ));
+        }
+        let session = Arc::clone(&self.feed.session);
+        match self.in_undo_store(move |store| store.diff_of_session(&session)).await? {
+            patch if patch.is_empty() => {
+                self.feed.note("No file differs from what it was when this session began.")
+            }
+            patch => self.feed.emit(Event::Patch { text: String::from_utf8_lossy(&patch).into() }),
+        }
         Ok(())
     }
 
@@ -160,19 +180,24 @@ impl Session {
         self.in_undo_store(move |store| store.turns_of(&session)).await
     }
 
+    /// Those that changed files, and that the undo store no longer has.
+    async fn count_forgotten(&self, turns: &[Turn]) -> Result<usize> {
+        let stored = self.stored_turns().await?;
+        Ok(turns
+            .iter()
+            .filter(|turn| turn.has_checkpoint && stored.iter().all(|(id, _)| *id != turn.id))
+            .count())
+    }
+
     /// `None` if there is nothing to put back.
     async fn files_since(&self, target: &Target, dropped: &[Turn]) -> Result<Option<Restoration>> {
         if !self.workspace().config.places.has_project() {
             return Ok(None);
         }
-        let stored = self.stored_turns().await?;
-        let lost = dropped
-            .iter()
-            .filter(|turn| turn.has_checkpoint && stored.iter().all(|(id, _)| *id != turn.id))
-            .count();
+        let lost = self.count_forgotten(dropped).await?;
         if lost > 0 {
             self.feed.notice(format!(
-                "the changes of {} cannot be taken back. They are too old, or belong to the session that this one is a copy of.",
+                "the changes of {} cannot be taken back. {WHY_FORGOTTEN}",
                 count(lost, "turn")
             ));
         }
@@ -241,6 +266,7 @@ impl Session {
         let saved = self.feed.read().await?;
         agent.replace_history(saved.history);
         self.planning.restore(saved.plan.unwrap_or_default());
+        self.todos.restore(saved.todos);
         self.workspace().kept.stamps.restore(&self.feed.session, saved.stamps);
         Ok(())
     }

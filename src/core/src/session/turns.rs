@@ -53,6 +53,8 @@ impl Session {
         if let Some(outcome) = outcome {
             let session_id = self.is_saved.then(|| self.feed.session.to_string());
             self.feed.emit(Event::Result(Outcome { session_id, files_changed, ..outcome }));
+        } else if !files_changed.files.is_empty() {
+            self.feed.note(files_changed.summary());
         }
     }
 
@@ -182,6 +184,7 @@ impl Session {
             }
             Job::Init(init) => self.init(init, agent, cancel).await?,
             Job::Diff => self.diff().await?,
+            Job::DiffSession => self.diff_session().await?,
             Job::Undo => self.undo(cancel).await?,
             Job::Redo => self.redo(agent).await?,
             Job::ListTurns => self.list_turns().await?,

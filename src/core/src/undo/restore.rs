@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::io::Write;
+use std::time::SystemTime;
 
 use anyhow::{Context, Result, ensure};
 use stratum_kit::files::{self, Access};
@@ -14,6 +15,8 @@ use super::{LockedStore, Report, Restoration, Store, Target};
 const UNDID: &str =
     "[The user undid your changes of an earlier turn. Read a file again before you edit it.]";
 const REDID: &str = "[The user put back the changes that they had undone.]";
+
+const PATHS_IN_A_COMMAND: usize = 200;
 
 pub struct Restored {
     pub report: Report,
@@ -28,6 +31,40 @@ impl Store {
 
     pub fn diff(&self, plan: &Restoration) -> Result<Vec<u8>> {
         self.lock()?.patch(plan, &[])
+    }
+
+    /// How each file that `session` has changed differs from what it was before that.
+    pub fn diff_of_session(&self, session: &str) -> Result<Vec<u8>> {
+        let store = self.lock()?;
+        let plan = store.plan(&Target::Since {
+            session: session.into(),
+            turn: 0,
+            at: SystemTime::UNIX_EPOCH,
+        })?;
+        let mut shown: BTreeSet<_> = plan.foreign.iter().cloned().collect();
+        let mut patch = Vec::new();
+        for record in plan.records.iter().rev() {
+            let changes =
+                store.git.changes(&record.before, record.after.as_ref().unwrap_or(&plan.now))?;
+            let names = changes
+                .iter()
+                .map(|change| change.name.to_string())
+                .filter(|name| shown.insert(name.clone()));
+            let paths: Vec<_> = names.map(|name| format!(":(literal){name}")).collect();
+            for paths in paths.chunks(PATHS_IN_A_COMMAND) {
+                let mut arguments = vec![
+                    "diff-tree",
+                    "-p",
+                    "--no-renames",
+                    &record.before.commit,
+                    &plan.now.commit,
+                    "--",
+                ];
+                arguments.extend(paths.iter().map(String::as_str));
+                patch.extend(store.git.output(&arguments)?);
+            }
+        }
+        Ok(patch)
     }
 
     /// It looks again, since a person may have taken a while over `shown`.

@@ -159,6 +159,10 @@ impl Authority {
         }
     }
 
+    pub fn has_person(&self) -> bool {
+        self.person().is_some()
+    }
+
     pub(super) fn person(&self) -> Option<&Person> {
         match &self.approver {
             Approver::Person(person) => Some(person),
@@ -254,6 +258,10 @@ impl Authority {
                 .then_some("no plan is being carried out"),
             // What they find or call is judged by itself.
             Some(Role::FindsTools | Role::Forwards) => None,
+            Some(Role::KeepsTodos) if !self.may_plan => Some("only the main agent keeps a list"),
+            Some(Role::AsksUser) if !self.may_plan || !self.has_person() => {
+                Some("nobody is there to answer; make an assumption, and say which")
+            }
             Some(Role::Delegates) if self.is_subagent => {
                 Some("a subagent cannot delegate; do the task yourself")
             }

@@ -149,6 +149,11 @@ impl Entry {
         self.declaration.role == Some(Role::Delegates)
     }
 
+    /// Any task can be done without it.
+    pub fn is_extra(&self) -> bool {
+        matches!(self.role(), Some(Role::KeepsTodos | Role::AsksUser))
+    }
+
     /// Whether calls to the two may run at the same time.
     pub fn runs_beside(&self, other: &Self) -> bool {
         self.read_only && other.read_only || self.delegates() && other.delegates()

@@ -50,7 +50,10 @@ impl Catalogue {
         };
         let is_unlisted = |entry: &&Arc<Entry>| {
             entry.link.external.is_some()
-                || is_guided && entry.declaration.brief.is_none() && authority.allows(entry)
+                || is_guided
+                    && entry.declaration.brief.is_none()
+                    && !entry.is_extra()
+                    && authority.allows(entry)
         };
         self.offered(authority).filter(is_unlisted).map(findable).collect()
     }

@@ -31,6 +31,10 @@ impl Calls {
         self.0.iter().all(Slot::is_blank)
     }
 
+    pub fn latest_name(&self) -> &str {
+        self.0.last().map_or("", |slot| &slot.call.name)
+    }
+
     pub fn latest_arguments(&self) -> &str {
         self.0.last().map_or("", |slot| &slot.call.arguments)
     }

@@ -33,6 +33,11 @@ impl Scanner {
         }
     }
 
+    /// The tool that is being called, once its arguments have begun.
+    pub fn tool(&self) -> Option<&str> {
+        (self.depth > 1 && self.name != ANSWER).then_some(&self.name)
+    }
+
     fn take(&mut self, char: char) {
         match char {
             _ if !self.escape.is_empty() || self.is_in_string && char == '\\' => {

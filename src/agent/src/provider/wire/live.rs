@@ -17,6 +17,7 @@ pub struct Live {
     pending: String,
     /// `pending` is white space that waits for the next word.
     is_blank: bool,
+    held_bytes: usize,
     /// For the JSON of a guided reply.
     scanner: Option<Scanner>,
 }
@@ -74,7 +75,10 @@ impl Live {
                 if let Some(scanner) = &mut self.scanner {
                     scanner.push(&self.pending, on);
                 }
-                self.pending.clear();
+                self.held_bytes += std::mem::take(&mut self.pending).len();
+                if let Some(name) = self.scanner.as_ref().map_or(Some(""), Scanner::tool) {
+                    on(Progress::Call { name: name.into(), bytes: self.held_bytes });
+                }
                 None
             }
         }

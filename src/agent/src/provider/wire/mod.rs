@@ -219,7 +219,14 @@ impl Assembly {
         if delta["function_call"].is_object() {
             self.calls.add(&delta["function_call"])?;
         }
-        one_or_many(&delta["tool_calls"]).iter().try_for_each(|fragment| self.calls.add(fragment))
+        for fragment in one_or_many(&delta["tool_calls"]) {
+            self.calls.add(fragment)?;
+            on(Progress::Call {
+                name: self.calls.latest_name().into(),
+                bytes: self.calls.latest_arguments().len(),
+            });
+        }
+        Ok(())
     }
 
     fn think(&mut self, text: &str, on: &mut impl FnMut(Progress)) {
