@@ -11,7 +11,7 @@ use super::plan::Reviewing;
 use super::screen::Frame;
 use super::style::{ACCENT, BOLD, CAUTION, DIM, PLAIN};
 use super::text::{self, Row};
-use super::tool;
+use super::{diff, tool};
 use crate::term;
 use stratum_protocol::{Answer, Confirmation, Detail, Menu, Reach, Reply};
 
@@ -193,15 +193,25 @@ pub fn field(prompt: Row, editor: &Editor, hint: &str, width: usize, height: usi
     }
 }
 
-/// It goes to the scrollback, where all of it can be read however long it is.
 pub fn question(question: &Confirmation, width: usize) -> Vec<Row> {
     let tool = &question.asker();
     let Confirmation { reason, detail, .. } = question;
+    let reason = match detail {
+        Detail::Command(command) => reason.replace(&format!("`{command}`"), "this"),
+        _ => reason.clone(),
+    };
     let head =
-        text::row([(tool, BOLD), (&format!(" asks because {}", term::exact(reason)), PLAIN)]);
+        text::row([(tool, BOLD), (&format!(" asks because {}", term::exact(&reason)), PLAIN)]);
     let mut rows = text::wrap(&head, &text::row([("? ", CAUTION.bold())]), &Row::raw("  "), width);
     match detail {
-        Detail::Diff(diff) if diff.starts_with("--- ") => rows.extend(tool::diff(diff, width)),
+        Detail::Diff(diff) if diff.starts_with("--- ") => {
+            rows.extend(
+                diff.lines()
+                    .nth(1)
+                    .map(|line| text::row([("  ", PLAIN), (diff::file_of(line), BOLD)])),
+            );
+            rows.extend(diff::rows(diff, width));
+        }
         Detail::Diff(exact) | Detail::Command(exact) | Detail::Arguments(exact) => {
             rows.extend(
                 term::exact(exact)

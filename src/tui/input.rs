@@ -4,18 +4,34 @@ use std::io;
 use std::time::Duration;
 
 use crossterm::event::{self, Event, KeyCode, KeyEvent, KeyModifiers};
-use tokio::sync::mpsc;
+use tokio::sync::{mpsc, oneshot};
+
+use super::background;
 
 /// Nobody types this fast.
 const BURST_GAP: Duration = Duration::from_millis(4);
 
+pub const EDITOR_KEY: KeyEvent = KeyEvent::new(KeyCode::Char('g'), KeyModifiers::CONTROL);
+
+pub struct Burst {
+    pub events: Vec<Event>,
+    /// The keyboard is not read until this is dropped, so that an editor can have it.
+    pub pause: Option<oneshot::Sender<()>>,
+}
+
 /// Closes when the terminal has gone.
-pub fn listen() -> mpsc::UnboundedReceiver<Vec<Event>> {
+pub fn listen() -> mpsc::UnboundedReceiver<Burst> {
     let (sender, bursts) = mpsc::unbounded_channel();
     std::thread::spawn(move || {
-        while let Ok(burst) = burst()
-            && sender.send(as_paste(&burst).map_or(burst, |text| vec![Event::Paste(text)])).is_ok()
-        {
+        while let Ok(mut events) = burst() {
+            background::take_reply(&mut events);
+            let events = as_paste(&events).map_or(events, |text| vec![Event::Paste(text)]);
+            let (pause, resumed) = oneshot::channel();
+            let pause = events.contains(&Event::Key(EDITOR_KEY)).then_some(pause);
+            if sender.send(Burst { events, pause }).is_err() {
+                return;
+            }
+            resumed.blocking_recv().ok();
         }
     });
     bursts

@@ -1,16 +1,21 @@
 //! `stratum chat`: keys and events in, ops and rows out.
 
 mod answering;
+mod attention;
+mod background;
 mod chat;
 mod clipboard;
 mod dialog;
+mod diff;
 mod editor;
+mod external_editor;
 mod form;
 mod history;
 mod input;
 mod markdown;
 mod mentions;
 mod menu;
+mod pastes;
 mod patch;
 mod plan;
 mod screen;
@@ -28,12 +33,14 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use stratum_core::{Handle, Options, Runtime, Subscription};
 use stratum_hub::config::Config;
+use stratum_hub::config::settings::Tui;
 use stratum_kit::Redactor;
 use stratum_protocol::{Mode, Op, Query, Snapshot, Update};
 use tokio::sync::mpsc::UnboundedReceiver;
 use tokio::time::{Instant, sleep_until};
 
 use crate::term::Signals;
+use attention::Attention;
 use chat::{Chat, Effect};
 use history::History;
 use screen::{Frame, Screen};
@@ -50,6 +57,7 @@ pub struct Launch {
     redactor: Redactor,
     shown_cwd: String,
     health_period: Duration,
+    settings: Tui,
     first_message: String,
     /// The chat begins with the list of sessions.
     picks_session: bool,
@@ -70,8 +78,9 @@ struct Driver<'a> {
     handle: Handle,
     updates: UnboundedReceiver<Update>,
     screen: Screen,
+    attention: Attention,
     mode: RawMode,
-    /// For pasted images.
+    /// For pasted images, and the draft while it is in an editor.
     output_dir: PathBuf,
 }
 
@@ -89,6 +98,7 @@ impl Launch {
             history_file: config.places.state.join("history.jsonl"),
             output_dir: config.places.state.join("output"),
             redactor: config.redactor.clone(),
+            settings: config.settings.tui.clone(),
             shown_cwd: config.places.shown_cwd(),
             health_period: Duration::from_millis(
                 config.settings.provider.health_check_ms.max(1000),
@@ -105,6 +115,7 @@ pub async fn run(runtime: &Runtime, launch: Launch, signals: &mut Signals) -> Re
         redactor,
         shown_cwd,
         health_period,
+        settings,
         first_message,
         picks_session,
     } = launch;
@@ -113,13 +124,18 @@ pub async fn run(runtime: &Runtime, launch: Launch, signals: &mut Signals) -> Re
         () = signals.stop() => return Ok(Ending { session: String::new(), by_signal: true }),
     };
     let Subscription { snapshot, updates } = handle.subscribe().await?;
-    let mut chat = Chat::new(History::load(history_file, redactor, options.save));
+    let mut chat = Chat::new(
+        History::load(history_file, redactor, options.save),
+        Duration::from_millis(settings.notify_after_ms),
+    );
     chat.resize(terminal::size());
     let version = format!(" {}  {shown_cwd}", env!("CARGO_PKG_VERSION"));
     chat.transcript.block(vec![text::row([("≡ ", USER), ("Stratum", BOLD), (&version, DIM)])]);
 
     let mode = RawMode::enter().context("cannot use this terminal; try `stratum run`")?;
+    background::find_out(settings.theme)?;
     let mut driver = Driver {
+        attention: Attention::new(settings),
         runtime,
         options,
         chat,
@@ -145,6 +161,7 @@ impl Driver<'_> {
         let mut suspensions = terminal::Suspensions::catch()?;
         let mut drawn = Instant::now();
         let mut is_stale = true;
+        let mut keyboard_pause = None;
         let mut health_check = Instant::now() + health_period;
         loop {
             while !self.chat.effects.is_empty() {
@@ -156,13 +173,17 @@ impl Driver<'_> {
                     self.chat.transcript.error(&format!("{error:#}"));
                 }
             }
+            drop(keyboard_pause.take());
             let next_frame = drawn + if is_stale { FRAME } else { tool::SPINNER_STEP };
             tokio::select! {
                 biased;
                 () = signals.stop() => return Ok(true),
                 () = suspensions.next() => self.chat.effects.push(Effect::Suspend),
                 burst = bursts.recv() => match burst {
-                    Some(events) => events.into_iter().for_each(|event| self.chat.input(event)),
+                    Some(input::Burst { events, pause }) => {
+                        keyboard_pause = pause;
+                        events.into_iter().for_each(|event| self.chat.input(event));
+                    }
                     None => return Ok(true),
                 },
                 () = sleep_until(next_frame), if is_stale || self.chat.is_animated() => {
@@ -186,6 +207,8 @@ impl Driver<'_> {
     fn draw(&mut self) -> Result<()> {
         let size = terminal::size();
         self.chat.resize(size);
+        let folder = self.options.cwd.file_name().unwrap_or_default().display();
+        self.attention.set_title(format!("{}Stratum · {folder}", self.chat.state_mark()))?;
         let (finished, frame) = self.chat.view(size);
         Ok(self.screen.draw(&finished, frame, size)?)
     }
@@ -225,8 +248,17 @@ impl Driver<'_> {
             }
             Effect::Suspend => {
                 self.clear_live_area()?;
+                self.attention.restore_title();
                 self.mode.suspend()?;
             }
+            Effect::OpenEditor(draft) => {
+                self.screen.draw(&[], Frame::default(), terminal::size())?;
+                let edited =
+                    self.mode.lend(external_editor::edit(&draft, &self.output_dir)).await??;
+                self.chat.replace_draft(&edited);
+            }
+            Effect::Copy(text) => self.chat.transcript.note(clipboard::copy(&text).await?),
+            Effect::Notify(message) => self.attention.notify(&message)?,
             Effect::PasteImage => {
                 let file = clipboard::save_image(&self.output_dir).await?;
                 self.chat.mention(&file.to_string_lossy());

@@ -4,7 +4,7 @@ use stratum_kit::text::head;
 
 use super::style::BOLD;
 use super::transcript::Transcript;
-use super::{text, tool};
+use super::{diff, text};
 use crate::term;
 
 const DIFF_BYTES: usize = 200 << 10;
@@ -28,7 +28,7 @@ pub fn show(patch: &str, transcript: &mut Transcript) {
             .collect();
         let title = text::row([(&*term::exact(&format!("{name}{kind}")), BOLD)]);
         transcript.block(
-            [title].into_iter().chain(tool::diff(hunks.trim_start(), transcript.width)).collect(),
+            [title].into_iter().chain(diff::rows(hunks.trim_start(), transcript.width)).collect(),
         );
     }
     if patch.len() > DIFF_BYTES {

@@ -119,7 +119,11 @@ impl Screen {
 
     fn print(&self, out: &mut Vec<u8>, row: &Row) -> io::Result<()> {
         for span in &row.spans {
-            let style = Style { fg: span.style.fg.filter(|_| self.has_colour), ..span.style };
+            let style = if self.has_colour {
+                span.style
+            } else {
+                Style { fg: None, bg: None, ..span.style }
+            };
             let style: ContentStyle = style.into_crossterm();
             write!(out, "{}", style.apply(&span.content))?;
         }

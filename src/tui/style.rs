@@ -9,4 +9,5 @@ pub const ACCENT: Style = Style::new().cyan();
 pub const USER: Style = Style::new().magenta().bold();
 pub const GOOD: Style = Style::new().green();
 pub const CAUTION: Style = Style::new().yellow();
+/// Only for what the user must act on.
 pub const BAD: Style = Style::new().red();

@@ -28,6 +28,13 @@ impl RawMode {
         Ok(mode)
     }
 
+    /// Gives the terminal to another program until `work` is done.
+    pub async fn lend<T>(&self, work: impl Future<Output = T>) -> io::Result<T> {
+        disable();
+        let done = work.await;
+        enable().map(|()| done)
+    }
+
     /// Gives the terminal back to the shell until the job is continued.
     #[cfg(unix)]
     pub fn suspend(&self) -> io::Result<()> {

@@ -6,7 +6,8 @@ use serde_json::Value;
 use stratum_kit::text::{count, ellipsis, tail};
 use stratum_protocol::subagent::Subagent;
 
-use super::style::{ACCENT, BAD, BOLD, DIM, GOOD, PLAIN};
+use super::diff;
+use super::style::{ACCENT, BOLD, CAUTION, DIM, GOOD, PLAIN};
 use super::text::{self, Row};
 use crate::term;
 
@@ -22,7 +23,7 @@ pub const SPINNER_STEP: Duration = Duration::from_millis(100);
 pub struct Tool {
     pub id: String,
     name: String,
-    subject: String,
+    pub subject: String,
     arguments: Value,
     started: Option<Instant>,
     /// The end of what it has printed while running.
@@ -97,7 +98,7 @@ impl Tool {
             let before = output.strip_suffix(&format!("[{why}]")).unwrap_or_default();
             let mut body: Vec<_> = last_lines(before, PREVIEW_LINES, width).collect();
             let shown = body.len() + 1;
-            body.extend(text::hanging(("  ", PLAIN), &ellipsis(why, 300), BAD, width));
+            body.extend(text::hanging(("  ", PLAIN), &ellipsis(why, 300), DIM, width));
             (body, shown)
         } else if self.is_users {
             let start = output.lines().take(USERS_LINES);
@@ -106,8 +107,13 @@ impl Tool {
             });
             (rows.collect(), USERS_LINES)
         } else if is_diff(output) && !self.was_previewed {
-            let rows = diff(output, width).into_iter().take(DIFF_LINES + 1).collect::<Vec<_>>();
-            let shown = if rows.len() > DIFF_LINES { DIFF_LINES } else { lines };
+            let start: String = output.split_inclusive('\n').take(DIFF_LINES + 3).collect();
+            let rows = diff::rows(&start, width);
+            let shown = if rows.len() > DIFF_LINES {
+                DIFF_LINES.min(lines - 1)
+            } else {
+                start.lines().count()
+            };
             (rows.into_iter().take(DIFF_LINES).collect(), shown)
         } else if self.subagent.is_some() {
             let start: Vec<_> = output.lines().skip(1).take(PREVIEW_LINES).collect();
@@ -135,7 +141,8 @@ impl Tool {
                 DIM,
             )]));
         }
-        let mark = text::row([if failed { ("✗", BAD) } else { ("✓", GOOD) }]);
+        // The model reads a failure and goes on, so the user need not act on it.
+        let mark = text::row([if failed { ("✗", CAUTION) } else { ("✓", GOOD) }]);
         [self.head(mark, &notes.join(" · "), width)].into_iter().chain(body).collect()
     }
 
@@ -174,7 +181,7 @@ impl Fold {
     pub fn rows(&self, width: usize) -> Vec<Row> {
         let head = text::hanging(("▾ ", ACCENT), &self.title, BOLD, width);
         let body = match is_diff(&self.text) {
-            true => diff(&self.text, width),
+            true => diff::rows(&self.text, width),
             false => self
                 .text
                 .lines()
@@ -199,38 +206,6 @@ pub fn timer(since: Instant) -> String {
 pub fn guttered(row: Row, width: usize) -> Vec<Row> {
     let gutter = text::row([(GUTTER, DIM)]);
     text::wrap(&row, &gutter, &gutter, width)
-}
-
-/// A unified diff, with line numbers in place of its headers.
-pub fn diff(unified: &str, width: usize) -> Vec<Row> {
-    let (mut rows, mut numbers) = (Vec::new(), [0_usize; 2]);
-    for line in term::exact(unified).lines().skip(2) {
-        if let Some(ranges) = line.strip_prefix("@@ ") {
-            let mut starts = ranges
-                .split(' ')
-                .map(|range| range.trim_start_matches(['-', '+']).split(',').next()?.parse().ok());
-            numbers = numbers.map(|_| starts.next().flatten().unwrap_or(0));
-            rows.extend((!rows.is_empty()).then(|| text::row([("     ⋮", DIM)])));
-            continue;
-        }
-        let [old, new] = numbers;
-        let (number, style) = match line.chars().next() {
-            Some('-') => (old.to_string(), BAD),
-            Some('+') => (new.to_string(), GOOD),
-            Some(' ') => (new.to_string(), PLAIN),
-            _ => (String::new(), DIM),
-        };
-        numbers = [
-            old + usize::from(line.starts_with(['-', ' '])),
-            new + usize::from(line.starts_with(['+', ' '])),
-        ];
-        let (sign, code) =
-            line.split_at_checked(1).filter(|_| !number.is_empty()).unwrap_or((" ", line));
-        let first = text::row([(&format!("  {number:>4} "), DIM), (&format!("{sign} "), style)]);
-        let rest = Row::raw(" ".repeat(first.width()));
-        rows.extend(text::wrap(&text::row([(code, style)]), &first, &rest, width));
-    }
-    rows
 }
 
 fn is_diff(output: &str) -> bool {

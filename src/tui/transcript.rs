@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use ratatui::style::Style;
 use serde_json::Value;
-use stratum_kit::text::tail;
+use stratum_kit::text::{count, tail};
 use stratum_protocol::message::Message;
 
 use super::markdown::Stream;
@@ -16,6 +16,7 @@ use crate::term;
 
 const KEPT_FOLDS: usize = 30;
 const NOTE_LINES: usize = 3;
+const MAX_MESSAGE_ROWS: usize = 20;
 const INDENT: &str = "  ";
 
 #[derive(Default)]
@@ -57,7 +58,19 @@ impl Transcript {
     }
 
     pub fn user(&mut self, said: &str) {
-        self.block(text::hanging(("› ", USER), said, BOLD, self.width));
+        let mut rows = text::hanging(("› ", USER), said, BOLD, self.width);
+        if rows.len() > MAX_MESSAGE_ROWS {
+            rows.truncate(MAX_MESSAGE_ROWS / 2);
+            let lines = count(said.lines().count(), "line");
+            rows.push(text::row([(&format!("  … {lines} in all, Ctrl-O shows them"), DIM)]));
+            self.keep(Fold { title: "Your message".into(), text: said.into() });
+        }
+        self.block(rows);
+    }
+
+    /// The last line of a turn.
+    pub fn sum_up(&mut self, summary: &str) {
+        self.marked(("└ ", DIM), summary, DIM);
     }
 
     pub fn note(&mut self, note: &str) {
@@ -233,7 +246,7 @@ impl Transcript {
             let (finished, open) = stream.advance(self.width.saturating_sub(INDENT.len()));
             let has_begun = self.add_to_answer(finished, has_begun);
             live.extend((!has_begun).then(Row::default));
-            live.extend(open.into_iter().map(indented));
+            live.extend(in_answer(open, has_begun));
             self.answer = Some((stream, has_begun));
         }
         if let Some((since, thought)) = &self.thought {
@@ -266,7 +279,7 @@ impl Transcript {
 
     /// Returns whether the answer has now begun.
     fn add_to_answer(&mut self, rows: Vec<Row>, has_begun: bool) -> bool {
-        let rows: Vec<Row> = rows.into_iter().map(indented).collect();
+        let rows = in_answer(rows, has_begun);
         match (has_begun, rows.is_empty()) {
             (_, true) => return has_begun,
             (true, _) => self.finished.extend(rows),
@@ -293,6 +306,12 @@ fn reasoning(text: String) -> Fold {
     Fold { title: "Reasoning".into(), text }
 }
 
-fn indented(row: Row) -> Row {
-    if row.spans.is_empty() { row } else { text::prefixed(&Row::raw(INDENT), row) }
+/// The first row of an answer has a mark, and the others hang from it.
+fn in_answer(rows: Vec<Row>, has_begun: bool) -> Vec<Row> {
+    let margin = |(index, row): (usize, Row)| match index {
+        0 if !has_begun => text::prefixed(&text::row([("◆ ", ACCENT)]), row),
+        _ if row.spans.is_empty() => row,
+        _ => text::prefixed(&Row::raw(INDENT), row),
+    };
+    rows.into_iter().enumerate().map(margin).collect()
 }

@@ -5,11 +5,12 @@ use std::time::{Duration, Instant};
 use stratum_kit::text::amount;
 use stratum_protocol::plan::{Plan, Stage};
 use stratum_protocol::subagent::Transcript;
-use stratum_protocol::{Detail, Event, Outcome, Query, Question, Status, Stop};
+use stratum_protocol::{Event, Outcome, Query, Question, Status, Stop};
 
-use super::{Activity, Chat, Effect};
+use super::{Activity, Chat, Effect, Pending};
+use crate::term;
 use crate::tui::answering::Answering;
-use crate::tui::dialog::{self, Dialog, Purpose};
+use crate::tui::dialog::{Dialog, Purpose};
 use crate::tui::form::Filling;
 use crate::tui::plan::{self, Reviewing};
 use crate::tui::status::Health;
@@ -80,6 +81,10 @@ impl Chat {
             }
             Event::Question { id, question } => {
                 self.question = id;
+                // A command's own question follows a key at once.
+                if !matches!(question, Question::Choose(_)) {
+                    self.effects.push(Effect::Notify("a question is waiting".into()));
+                }
                 self.put(question);
             }
             Event::Settled { .. } => self.hold(None),
@@ -107,6 +112,7 @@ impl Chat {
             Event::Began { typed } => {
                 self.end_reply();
                 self.begin(Activity::Starting);
+                self.turn_began.get_or_insert_with(Instant::now);
                 self.is_users_command = typed.as_ref().is_some_and(|typed| typed.starts_with('!'));
                 if let Some(typed) = typed {
                     self.has_spoken = true;
@@ -121,7 +127,12 @@ impl Chat {
             }
             Event::Idle => {
                 self.end_reply();
-                self.activity = None;
+                let was_stopped = matches!(self.activity.take(), Some((Activity::Stopping, _)));
+                let is_long =
+                    self.turn_began.take().is_some_and(|began| began.elapsed() >= self.long_turn);
+                if is_long && !was_stopped {
+                    self.effects.push(Effect::Notify("the turn has ended".into()));
+                }
             }
             Event::Note { text } => self.transcript.note(&text),
             Event::Warning { text } => self.transcript.warn(&text),
@@ -160,13 +171,8 @@ impl Chat {
     fn put(&mut self, question: Question) {
         match question {
             Question::Confirm(question) => {
-                if let (Detail::Diff(_), None, Some(tool)) =
-                    (&question.detail, &question.subagent, self.transcript.tools.first_mut())
-                {
-                    tool.was_previewed = true;
-                }
                 self.hold(Some(Dialog::Confirm(question.reach)));
-                self.transcript.question(dialog::question(&question, self.transcript.width));
+                self.confirmation = Some(Pending::new(question));
             }
             Question::Form(form) => {
                 let heading = form.heading();
@@ -207,6 +213,7 @@ impl Chat {
     /// An earlier question that is still open has been given up.
     fn hold(&mut self, question: Option<Dialog>) {
         self.dialog.take_if(|dialog| dialog.is_question());
+        self.confirmation = None;
         self.transcript.release(None);
         self.held = question.map(|question| (question, Instant::now()));
     }
@@ -251,13 +258,17 @@ impl Chat {
         }
     }
 
-    fn end_turn(&mut self, Outcome { stop_reason, error, files_changed, .. }: Outcome) {
+    fn end_turn(&mut self, Outcome { stop_reason, error, files_changed, text, .. }: Outcome) {
         self.end_reply();
         let todos = std::mem::take(&mut self.todos);
         if !todos.is_empty() {
             self.transcript.block(plan::checklist("To do", &todos, false, self.transcript.width));
         }
-        self.transcript.note(&files_changed.summary());
+        if !text.is_empty() {
+            self.last_answer = text;
+        }
+        let time = term::duration(self.turn_began.map(|began| began.elapsed()).unwrap_or_default());
+        self.transcript.sum_up(&format!("{time} · {}", files_changed.summary()));
         let why = error.unwrap_or_default();
         match stop_reason {
             Stop::Answered => self.bar.health = Health::Up,

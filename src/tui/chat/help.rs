@@ -4,7 +4,8 @@ use stratum_protocol::CommandInfo;
 
 use super::Chat;
 
-const KEYS: [(&str, &str); 12] = [
+const COMMANDS: [(&str, &str); 2] = [("/copy", "Copy the last answer"), ("/quit", "Leave")];
+const KEYS: [(&str, &str); 14] = [
     ("Enter", "Send. During a turn, it steers"),
     ("Ctrl-J, Alt-Enter", "New line, as is \\ then Enter"),
     ("Esc, Ctrl-C", "Stop the turn"),
@@ -12,7 +13,9 @@ const KEYS: [(&str, &str); 12] = [
     ("Shift-Tab", "Change the permissions"),
     ("Ctrl-O", "Show folded output; again for earlier"),
     ("Up, Down, Ctrl-R", "Earlier messages"),
-    ("@path", "Attach a file"),
+    ("Ctrl-G", "Write the message in $EDITOR"),
+    ("Ctrl-_", "Undo typing"),
+    ("@path", "Attach a file, or @path:80-90 its lines"),
     ("Ctrl-V", "Attach the clipboard's image"),
     ("!command", "Run it, and show the model"),
     ("Ctrl-Z", "Suspend"),
@@ -22,11 +25,11 @@ const KEYS: [(&str, &str); 12] = [
 impl Chat {
     pub(super) fn set_commands(&mut self, commands: Vec<CommandInfo>) {
         self.commands = commands;
-        self.commands.push(CommandInfo {
-            name: "/quit".into(),
+        self.commands.extend(COMMANDS.map(|(name, description)| CommandInfo {
+            name: name.into(),
             hint: String::new(),
-            description: "Leave".into(),
-        });
+            description: description.into(),
+        }));
     }
 
     pub(super) fn show_help(&mut self) {

@@ -7,7 +7,7 @@ use stratum_protocol::{Answer, Choice, Menu, Mode, Op, Reply, Review};
 
 use super::{Activity, Armed, Chat, Effect};
 use crate::tui::dialog::{Decision, Dialog, Purpose};
-use crate::tui::mentions;
+use crate::tui::{input, mentions};
 
 /// Each key lays the whole draft out again.
 const MAX_PASTE_BYTES: usize = 1 << 20;
@@ -22,7 +22,7 @@ impl Chat {
             }
             Event::Paste(text) => {
                 if !self.dialog.as_mut().is_some_and(|dialog| dialog.paste(&text)) {
-                    self.draft.insert(&text);
+                    self.draft.paste(&text);
                 }
             }
             _ => return,
@@ -35,6 +35,10 @@ impl Chat {
     pub fn start_with(&mut self, message: &str, picks_session: bool) {
         self.draft.set(message);
         if picks_session { self.send_line("/resume") } else { self.submit() }
+    }
+
+    pub fn replace_draft(&mut self, text: &str) {
+        self.draft.set(text);
     }
 
     pub fn mention(&mut self, path: &str) {
@@ -73,6 +77,9 @@ impl Chat {
                 let entries =
                     self.history.entries().iter().rev().map(|entry| Choice::new(entry, ""));
                 self.dialog = Some(Dialog::pick(Purpose::History, Menu::new("History", entries)));
+            }
+            _ if key == input::EDITOR_KEY => {
+                self.effects.push(Effect::OpenEditor(self.draft.text()))
             }
             KeyCode::Char('v') if ctrl => self.effects.push(Effect::PasteImage),
             KeyCode::BackTab => self.switch_mode(self.bar.mode.next()),
@@ -163,6 +170,10 @@ impl Chat {
         match draft.split_whitespace().next() {
             None => return,
             Some("/help") => self.show_help(),
+            Some("/copy") if self.last_answer.is_empty() => {
+                self.transcript.warn("There is no answer to copy yet.")
+            }
+            Some("/copy") => self.effects.push(Effect::Copy(self.last_answer.clone())),
             Some("/quit" | "/exit") => self.effects.push(Effect::Quit),
             Some(_) => self.send_line(&draft),
         }

@@ -1,6 +1,7 @@
 //! The chat's state. Keys and events go in; rows and [`Effect`]s come out.
 
 mod completion;
+mod confirmation;
 mod events;
 mod help;
 mod keys;
@@ -9,6 +10,7 @@ use std::time::{Duration, Instant};
 
 use ratatui::layout::Size;
 use stratum_kit::text::{amount, ellipsis};
+use stratum_protocol::message::Message;
 use stratum_protocol::plan::{Stage, Step};
 use stratum_protocol::{
     CommandInfo, Condition, ModelChoice, Op, Opening, Query, QuestionId, Snapshot,
@@ -25,6 +27,7 @@ use super::text::{self, Row};
 use super::transcript::Transcript;
 use super::{plan, tool};
 use completion::Completion;
+use confirmation::Pending;
 
 /// A question takes the keyboard only after this long without a key, so that no typing answers it.
 const QUIET: Duration = Duration::from_millis(600);
@@ -37,8 +40,16 @@ const SLOW_MODEL: Duration = Duration::from_secs(10);
 /// What the chat needs done outside itself.
 pub enum Effect {
     Send(Op),
-    Switch { opening: Opening, model: ModelChoice, is_copy: bool },
+    Switch {
+        opening: Opening,
+        model: ModelChoice,
+        is_copy: bool,
+    },
     PasteImage,
+    /// With the draft.
+    OpenEditor(String),
+    Copy(String),
+    Notify(String),
     Suspend,
     Quit,
 }
@@ -79,6 +90,12 @@ pub struct Chat {
     question: QuestionId,
     /// A question that does not take keys yet, and since when.
     held: Option<(Dialog, Instant)>,
+    /// One that is shown in the live area, and leaves nothing behind.
+    confirmation: Option<Pending>,
+    /// From this length on, the end of a turn calls the user back.
+    long_turn: Duration,
+    turn_began: Option<Instant>,
+    last_answer: String,
     notices: Vec<String>,
     last_key: Instant,
     /// The last key asked to be repeated.
@@ -92,8 +109,12 @@ pub struct Chat {
 }
 
 impl Chat {
-    pub fn new(history: History) -> Self {
+    pub fn new(history: History, long_turn: Duration) -> Self {
         Self {
+            long_turn,
+            turn_began: None,
+            last_answer: String::new(),
+            confirmation: None,
             transcript: Transcript::default(),
             bar: Bar::default(),
             dialog: None,
@@ -123,6 +144,14 @@ impl Chat {
 
     pub fn begin_session(&mut self, snapshot: Snapshot) {
         if !snapshot.transcript.is_empty() {
+            let is_answer = |message: &&Message| matches!(message, Message::Assistant { calls, .. } if calls.is_empty());
+            self.last_answer = snapshot
+                .transcript
+                .iter()
+                .rfind(is_answer)
+                .map(Message::content)
+                .unwrap_or_default()
+                .into();
             self.transcript.replay(&snapshot.transcript);
             self.transcript.abandon_calls();
             self.transcript.note(&format!("Resumed {}.", snapshot.id));
@@ -148,6 +177,15 @@ impl Chat {
         self.activity.is_some() || !self.queued.is_empty()
     }
 
+    /// For the start of the terminal's title.
+    pub fn state_mark(&self) -> &'static str {
+        match self.activity {
+            _ if self.is_asking() || self.held.is_some() => "? ",
+            Some(_) => "… ",
+            None => "",
+        }
+    }
+
     /// Whether the screen changes with time alone.
     pub fn is_animated(&self) -> bool {
         self.held.is_some() || self.activity.is_some() && !self.is_asking()
@@ -163,10 +201,11 @@ impl Chat {
         }
         let width = self.transcript.width;
         let height = usize::from(size.height);
+        let confirmation = self.confirmation_rows(height);
         let (finished, mut rows) = self.transcript.rows();
         if self.is_asking() || self.held.is_some() {
             // The answer belongs right under the question.
-            rows.clear();
+            rows = confirmation;
         } else {
             rows.extend(self.subagents.tree(width));
             if let Some(activity) =
@@ -199,7 +238,8 @@ impl Chat {
             }
             None => self.bar.row(width),
         };
-        rows.extend([Row::default(), footer]);
+        rows.extend(self.dialog.is_some().then(Row::default));
+        rows.push(footer);
         (finished, Frame { rows, caret })
     }
 
@@ -211,7 +251,10 @@ impl Chat {
         let mut frame =
             dialog::field(text::row([("› ", USER)]), &self.draft, hint, width, height / 2);
         frame.caret.take_if(|_| self.activity.is_some() && self.draft.is_empty());
-        let room = height.saturating_sub(frame.rows.len() + 5);
+        let rule = text::row([(&"─".repeat(width), DIM)]);
+        frame.rows.push(rule.clone());
+        let mut frame = frame.below(vec![rule]);
+        let room = height.saturating_sub(frame.rows.len() + 4);
         frame.rows.extend(self.completion.menu().into_iter().flat_map(|menu| menu.rows(room)));
         frame
     }

@@ -2,7 +2,7 @@
 //!
 //! That keeps the live area small, and a small one survives a resize.
 
-mod highlight;
+pub mod highlight;
 mod parse;
 mod table;
 

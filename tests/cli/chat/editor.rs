@@ -99,3 +99,65 @@ fn a_path_is_a_message_and_a_slip_is_not_sent() {
         .turn("/tmp", "Reply 2.");
     assert_eq!(model.said_by("user"), ["/etc/hosts", "/tmp"]);
 }
+
+#[test]
+fn typing_is_undone_by_the_word() {
+    let (_model, _world, mut pty) = chat();
+    pty.keys("one two three\x7f\x7f").expect("› one two thr\n");
+    for draft in ["one two three\n", "one two \n", "one \n"] {
+        pty.keys("\x1f").expect(&format!("› {draft}"));
+    }
+    pty.keys("\x15").expect(IDLE).keys("\x1f").expect("› one");
+}
+
+#[test]
+fn a_long_paste_folds_into_one_piece_and_is_sent_whole() {
+    let (model, _world, mut pty) = chat();
+    let long: String = (0..40).map(|number| format!("line {number}\n")).collect();
+    pty.keys(&format!("see \x1b[200~{long}\x1b[201~")).expect("› see [Paste 1: 40 lines]");
+    pty.keys("\x17")
+        .expect("› see \n")
+        .keys("\x1f\x1b[D")
+        .keys("this: \x05!")
+        .expect("see this: [Paste 1: 40 lines]!");
+    pty.turn("", "Reply 1.").expect("41 lines in all");
+    assert_eq!(model.said_by("user"), [format!("see this: {long}!")]);
+}
+
+#[test]
+fn ctrl_g_lends_the_keyboard_to_the_editor() {
+    let model = Model::script([say("Over.")]);
+    let world = World::with(&model).env("EDITOR", "sh 'my editor'");
+    world.write(
+        "my editor",
+        "echo TYPE; read -r line; echo \" $line\" >>\"$1\"; [ \"$line\" != fail ]",
+    );
+    let mut pty = open(&world, &[]);
+    pty.keys("mine")
+        .expect("› mine")
+        .keys("\x07")
+        .expect("TYPE")
+        .keys("fail\r")
+        .expect("stays as it")
+        .expect("› mine\n");
+    pty.keys("\x07")
+        .until("the editor", |pty| pty.screen().matches("TYPE").count() == 2)
+        .keys("añadido\r");
+    pty.expect("› mine añadido").turn("", "Over.");
+    assert_eq!(model.said_by("user"), ["mine añadido"]);
+}
+
+#[test]
+fn copy_gives_the_terminal_the_last_answer_also_after_a_resume() {
+    let model = Model::script([say("**é**")]);
+    let world = World::with(&model).env("SSH_CONNECTION", "far away");
+    open(&world, &[])
+        .turn("/copy", "no answer to copy")
+        .turn("go", "No files changed")
+        .keys("\x04")
+        .exit_code();
+    assert_has(
+        open(&world, &["-c"]).turn("/copy", "Asked the terminal").raw(),
+        "\x1b]52;c;KirDqSoq\x1b\\",
+    );
+}

@@ -1,7 +1,9 @@
 //! `stratum chat` on a pseudo-terminal that answers no query.
 
+mod attention;
 mod commands;
 mod editor;
+mod look;
 mod memory;
 mod modes;
 mod plan;
@@ -50,15 +52,19 @@ impl Pty {
         })
     }
 
-    /// The first cell of `text`, wherever it is on the screen.
     fn colour_of(&self, text: &str) -> vt100::Color {
+        self.cell_of(text).fgcolor()
+    }
+
+    /// The first cell of `text`, wherever it is on the screen.
+    fn cell_of(&self, text: &str) -> vt100::Cell {
         self.inspect(|screen| {
             let found = screen
                 .rows(0, u16::MAX)
                 .zip(0..)
                 .find_map(|(row, y)| Some((y, row.split_once(text)?.0.chars().count() as u16)));
             let (y, x) = found.unwrap();
-            screen.cell(y, x).unwrap().fgcolor()
+            screen.cell(y, x).unwrap().clone()
         })
     }
 }

@@ -11,7 +11,7 @@ use super::{Key, Layer, Places, Trust, merge, secrets};
 use crate::config::profile::Profiles;
 
 /// With any value, as is all that lies under them.
-const HARMLESS: [&str; 29] = [
+const HARMLESS: [&str; 30] = [
     "schemaVersion",
     "agent",
     "agents.maxConcurrency",
@@ -37,6 +37,7 @@ const HARMLESS: [&str; 29] = [
     "lsp.severity",
     "mcp.startup",
     "mcp.heartbeatInterval",
+    "tui",
     "logging.level",
     "logging.stderr",
     "logging.file.maxBytes",

@@ -45,6 +45,7 @@ section!(Settings {
     hooks: Hooks = Hooks::new(),
     /// Also run the hooks in the settings of these agents.
     hooks_from: Vec<OtherAgent> = Vec::new(),
+    tui: Tui = Tui::default(),
     logging: Logging = Logging::default(),
 });
 
@@ -354,6 +355,32 @@ section!(LspServer {
     env: IndexMap<String, String> = IndexMap::new(),
     initialization_options: Value = Value::Null,
 });
+
+section!(Tui {
+    notify: Notify = Notify::Auto,
+    /// A shorter turn ends in silence.
+    notify_after_ms: u64 = 10_000,
+    /// Whether the terminal's title shows what the agent is doing.
+    title: bool = true,
+    theme: Option<Theme> = None,
+});
+
+/// `auto` is the bell, and a desktop notification where the terminal makes one.
+#[derive(Clone, Copy, Debug, Deserialize, JsonSchema, PartialEq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Notify {
+    Auto,
+    Bell,
+    Off,
+}
+
+/// That of the terminal, which is asked if this is not set.
+#[derive(Clone, Copy, Debug, Deserialize, JsonSchema, PartialEq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Theme {
+    Dark,
+    Light,
+}
 
 section!(Logging {
     level: Level = Level::Info,
