@@ -31,19 +31,17 @@ pub fn proofread(reply: &str, path: &str, old: &str, request: &str) -> Result<St
     let left_out = |line: &str| {
         format!("The text left out `{line}`. Keep every line, unless the task is to remove it.")
     };
+    if let Some((line, additions)) = strays::only_additions(old, &new, request) {
+        return Err(Objection { why: left_out(line), tolerable: Some(additions) });
+    }
     if let Some(line) = lost_edge(old, &new) {
         // The model may mean to delete lines, but hardly while it also adds some.
         let is_meant = filled(&new).count() >= filled(old).count()
             || new.lines().all(|line| old.contains(line));
-        let tolerable =
-            if is_meant { Some(new) } else { strays::only_additions(old, &new, request) };
-        return Err(Objection { why: left_out(line), tolerable });
+        return Err(Objection { why: left_out(line), tolerable: is_meant.then_some(new) });
     }
     match strays::find(&Vec::from_iter(filled(old)), &Vec::from_iter(filled(&new)), request) {
-        Some(Stray::Lost(line)) => {
-            let tolerable = strays::only_additions(old, &new, request);
-            return Err(Objection { why: left_out(line), tolerable });
-        }
+        Some(Stray::Lost(line)) => return refuse(&left_out(line)),
         Some(Stray::Garbled(line)) => {
             let why = format!(
                 "The text changed `{line}`. Copy it exactly, unless the task is to change it."

@@ -50,18 +50,21 @@ pub fn find<'a>(old: &[&'a str], new: &[&str], request: &str) -> Option<Stray<'a
     lost.map(Stray::Lost).or_else(|| garbled().map(Stray::Garbled))
 }
 
-/// `old` with the lines of the draft that the request names, if it is a list of one entry to a line.
-pub fn only_additions(old: &str, new: &str, request: &str) -> Option<String> {
+/// For a list of one entry to a line, whose draft drops more entries than it adds: one that it dropped, and
+/// `old` with only the new entries that the request names.
+pub fn only_additions<'a>(old: &'a str, new: &str, request: &str) -> Option<(&'a str, String)> {
     let asked = words(&[request]);
     let is_named = |line: &&str| !words(&[line]).is_disjoint(&asked);
     let is_entry = |line: &str| line.starts_with('#') || !line.contains(char::is_whitespace);
-    let is_in = |text: &str, line: &str| text.lines().any(|other| other == line);
-    // An entry that the request names and the draft lacks was meant to go.
-    let is_list = old.lines().all(|line| is_entry(line) && (is_in(new, line) || !is_named(&line)));
+    let is_in = |text: &str, line: &str| line.is_empty() || text.lines().any(|other| other == line);
+    let dropped: Vec<_> = old.lines().filter(|line| !is_in(new, line)).collect();
     let added: Vec<_> =
         new.lines().filter(|line| is_entry(line) && !is_in(old, line)).filter(is_named).collect();
+    // An entry that the request names was meant to go.
+    let is_slip = (1..dropped.len()).contains(&added.len()) && !dropped.iter().any(is_named);
     let (entries, ending) = old.split_at(old.trim_end_matches('\n').len());
-    (is_list && !added.is_empty()).then(|| format!("{entries}\n{}{ending}", added.join("\n")))
+    (is_slip && old.lines().all(is_entry))
+        .then(|| (dropped[0], format!("{entries}\n{}{ending}", added.join("\n"))))
 }
 
 fn words(lines: &[&str]) -> HashSet<String> {
