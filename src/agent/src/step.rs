@@ -57,7 +57,10 @@ impl Agent {
             self.load_tools(Moment::BetweenSteps).await;
             self.discard(text);
             // With nothing to take out, only the next try tells a passing refusal from a lasting one.
-            let is_shorter = self.fixed_bytes() < fixed_bytes || self.recover_from(overflow).await;
+            let has_shrunk = self.fixed_bytes() < fixed_bytes;
+            let is_shorter = has_shrunk && self.prompt_tokens() <= self.window()
+                || self.recover_from(overflow).await
+                || has_shrunk;
             overflows += if is_shorter { 1 } else { MAX_OVERFLOWS };
         }
     }
