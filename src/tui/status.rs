@@ -8,9 +8,18 @@ use stratum_kit::text::{amount, count, ellipsis};
 use stratum_protocol::{Condition, Mode, ServerInfo, ServerKind, Status};
 
 const SEPARATOR: &str = " · ";
-/// The name of the model gives way down to this, and then the spending is left out, and then the branch.
+/// The name of the model gives way down to this, and then other parts are left out.
 const SHORTEST_NAME: usize = 18;
 const BRANCH_CHARS: usize = 24;
+
+/// Each has room for all that the one before has.
+#[derive(Clone, Copy, PartialEq, PartialOrd)]
+enum Room {
+    Least,
+    ForWindow,
+    ForBranch,
+    ForAll,
+}
 
 #[derive(Clone, Copy, Default, PartialEq)]
 pub enum Health {
@@ -58,19 +67,23 @@ impl Bar {
         let cost =
             usage.cost_usd.map(|cost| format!(" ${cost:.*}", if cost < 1.0 { 3 } else { 2 }));
         let spent = format!("{} tok{}", amount(usage.total_tokens), cost.unwrap_or_default());
-        let pieces = |(with_spending, with_branch): (bool, bool)| -> Row {
-            let branch = self.branch.as_ref().filter(|_| with_branch);
+        let percent = format!("{}%", self.status.percent());
+        let pieces = |room: Room| -> Row {
+            let branch = self.branch.as_ref().filter(|_| room >= Room::ForBranch);
+            let window = if room >= Room::ForWindow {
+                format!(" of {}", amount(*context_window))
+            } else {
+                String::new()
+            };
             let pieces = [
                 branch.map(|branch| {
                     text::row([(&format!("⎇ {}", ellipsis(branch, BRANCH_CHARS)), DIM)])
                 }),
                 (self.jobs > 0).then(|| text::row([(&count(self.jobs, "job"), ACCENT)])),
                 self.mcp(),
-                Some(text::row([(
-                    &format!("{}% of {}", self.status.percent(), amount(*context_window)),
-                    context,
-                )])),
-                (with_spending && usage.total_tokens > 0).then(|| text::row([(&spent, DIM)])),
+                Some(text::row([(&percent, context), (&window, context)])),
+                (room >= Room::ForAll && usage.total_tokens > 0)
+                    .then(|| text::row([(&spent, DIM)])),
                 Some(text::row([mode])),
             ];
             pieces
@@ -82,13 +95,11 @@ impl Bar {
         let model = if model.is_empty() { "no model" } else { model };
         let name = text::row([health, (provider, DIM), (" ", PLAIN), (model, PLAIN)]);
         let fits = |rest: &Row| rest.width() + SHORTEST_NAME.min(name.width()) <= width;
-        let rest = [(true, true), (false, true)]
-            .into_iter()
-            .map(pieces)
-            .find(fits)
-            .unwrap_or_else(|| pieces((false, false)));
+        let fitting =
+            [Room::ForAll, Room::ForBranch, Room::ForWindow].into_iter().map(pieces).find(fits);
+        let rest = fitting.unwrap_or_else(|| pieces(Room::Least));
         text::prefixed(
-            &text::clip(name, width.saturating_sub(rest.width()).max(SHORTEST_NAME / 2)),
+            &text::clip(name, width.saturating_sub(rest.width()).max(SHORTEST_NAME)),
             rest,
         )
     }

@@ -103,7 +103,8 @@ fn in_the_chat_esc_twice_lists_the_messages_and_the_one_picked_returns_to_the_dr
 #[test]
 fn a_fork_has_all_that_was_said_and_leaves_its_source_alone() {
     let model = obedient();
-    let world = World::with(&model);
+    // In a larger window the chat has two more tools than a run.
+    let world = World::with(&model).provider(json!({ "contextWindow": 16_000 }));
     let source = talk(&world, "put a 1");
     let log = std::fs::read(world.session_file()).unwrap();
     world.stratum(&["run", "--fork", "second"]).exits(2);

@@ -154,7 +154,7 @@ impl World {
 
 fn merge(base: &mut Value, over: Value) {
     match over {
-        Value::Object(entries) => {
+        Value::Object(entries) if base.is_object() => {
             entries.into_iter().for_each(|(key, value)| merge(&mut base[key], value))
         }
         value => *base = value,

@@ -28,7 +28,8 @@ fn a_sentence_is_the_first_message_and_a_word_is_a_mistyped_command() {
 #[test]
 fn a_renamed_session_is_found_by_its_name() {
     let model = Model::with(|_| say("Over."));
-    let world = World::with(&model);
+    // In a larger window the chat has two more tools than a run.
+    let world = World::with(&model).provider(json!({ "contextWindow": 16_000 }));
     let mut pty = open(&world, &[]);
     pty.turn("apples", "Over.")
         .turn("/rename La  cosecha", "now \"La cosecha\"")

@@ -70,7 +70,10 @@ fn tools_pending_running_completed_and_failed() {
     assert_snapshot!("tools_live", pty.keys("go\r").expect("│ 9").steady());
     world.write("go", "");
     assert_snapshot!("tools_finished", pty.expect("Done.").expect(IDLE).steady());
-    assert_eq!(["- x = 1", "+ x = 2"].map(|line| pty.colour_of(line)), [1, 2].map(Color::Idx));
+    assert_eq!(
+        ["- x = 1", "+ x = 2"].map(|line| pty.cell_of(line).bgcolor()),
+        [52, 22].map(Color::Idx)
+    );
     pty.keys(&"\x0f".repeat(5)).expect("▾ exec seq 9").expect("│ 1\n  │ 2");
 }
 
@@ -83,7 +86,11 @@ fn confirmation_of_a_command_and_of_a_diff() {
     let mut pty = open(&world, &[]);
     assert_snapshot!("confirm", pty.keys("clean up\r").expect("Allow?").steady());
     assert_snapshot!("confirm_comment", pty.keys("n").expect("Tell the model why").steady());
-    pty.keys("\r").expect("1 - old\n     1 + new").expect("outside").expect("Allow?");
+    pty.keys("\r")
+        .expect("     1 - old ")
+        .expect("\n     1 + new ")
+        .expect("outside")
+        .expect("Allow?");
 }
 
 #[test]

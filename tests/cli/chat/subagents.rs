@@ -38,7 +38,7 @@ fn the_tree_is_live_and_each_transcript_can_be_read_later() {
         .keys("\x1b[B")
         .expect("▸ code-2")
         .keys("\r");
-    pty.expect("┃ code-2 · completed · 3 steps").expect("┃ ✓ exec rm a").expect("┃   It is fine.");
+    pty.expect("┃ code-2 · completed · 3 steps").expect("┃ ✓ exec rm a").expect("┃ ◆ It is fine.");
     pty.turn("/agents", "changes code and tests it");
 }
 

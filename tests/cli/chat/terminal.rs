@@ -66,8 +66,9 @@ fn escape_sequences_are_shown_and_not_obeyed() {
         .keys("\x0f")
         .expect("▾ exec")
         .expect("a␛]0;title␇b␛[2Jc");
+    let own = Regex::new(r"\x1b\](11;\?|2;(… )?Stratum · project)\x1b\\").unwrap();
     for sequence in ["\x1b]", "\x1b[2J", "\u{9b}", "\x07"] {
-        assert_lacks(pty.raw(), sequence);
+        assert_lacks(own.replace_all(&pty.raw(), ""), sequence);
     }
 }
 
@@ -96,8 +97,9 @@ fn a_terminal_that_cuts_its_rows_on_a_resize_loses_no_finished_one() {
     pty.turn("go", "Finished.")
         .keys("a draft that is wider than the window will be")
         .expect("will be");
-    pty.resize(25, 40).expect("Finished.\n\n· No files changed.\n\n› a draft that is wider");
-    pty.expect("\n  be\n\n● main");
+    let rule = "─".repeat(24);
+    pty.resize(25, 40).expect(&format!("\n\n{rule}\n› a draft that is wider"));
+    pty.expect("Finished.\n\n└ ").expect(&format!("\n  be\n{rule}\n● main"));
     let written = pty.raw().len();
     pty.resize(1, 1)
         .until("a frame", |pty| pty.raw().len() > written)

@@ -81,11 +81,8 @@ fn a_session_resumes_with_its_transcript() {
     assert_eq!(pty.turn("first question", "First answer.").keys("\x04").exit_code(), 0);
     let id = world.session_file().file_stem().unwrap().to_str().unwrap().to_owned();
     assert_has(
-        pty.expect("To go on").transcript(),
-        &format!(
-            "First answer.\n\n· No files changed.\n\nTo go on: stratum chat --resume {}",
-            id.split_at(20).0
-        ),
+        pty.expect("To go on").expect("First answer.\n\n└ ").transcript(),
+        &format!("· No files changed.\n\nTo go on: stratum chat --resume {}", id.split_at(20).0),
     );
 
     let ways =

@@ -135,8 +135,9 @@ fn a_hook_that_fails_or_hangs_is_reported_and_the_call_goes_ahead() {
 
 #[test]
 fn a_formatter_speaks_to_the_model_and_does_not_get_in_its_way() {
-    let write = |content: &str| call("write_file", json!({ "path": "a", "content": content }));
-    let model = Model::script([write("one"), write("two"), say("ok")]);
+    let write = call("write_file", json!({ "path": "a", "content": "one" }));
+    let edit = call("edit_file", json!({ "path": "a", "old_string": "one", "new_string": "two" }));
+    let model = Model::script([write, edit, say("ok")]);
     let world = World::with(&model).config(hook(
         "PostToolUse",
         "Edit|Write",
