@@ -53,6 +53,15 @@ fn the_project_wins_over_the_user_and_our_folder_over_the_others() {
 }
 
 #[test]
+fn a_skill_whose_name_is_a_title_goes_by_its_folder() {
+    let world = World::new();
+    skill(&world, ".claude/skills/hook-writing", "name: Hook Writing", "x");
+    skill(&world, ".claude/skills/v2", "name: release", "x");
+    let listed = world.stratum(&["skills", "list", "--json"]).ok().json();
+    assert_eq!([&listed[0]["name"], &listed[1]["name"]], ["hook-writing", "release"]);
+}
+
+#[test]
 fn past_the_budget_a_skill_is_found_by_search() {
     let model =
         Model::script([read_skill("rotate the certificates"), read_skill("zz-tls"), say("ok")]);

@@ -53,7 +53,9 @@ impl Recipe {
         let first_line = || body.lines().next().map(|line| line.trim_start_matches('#').into());
         let description = as_text(&keys["description"]).or_else(first_line);
         let description = description.ok_or_else(|| format!("{} is empty", path.display()))?;
-        let name = as_text(&keys["name"]).filter(|_| format.is_skill).unwrap_or(name.into());
+        // Some skills give a title there, which nobody could type as a command.
+        let own_name = as_text(&keys["name"]).filter(|own| format.is_skill && !own.contains(' '));
+        let name = own_name.unwrap_or(name.into());
         let names = as_text(&keys["arguments"]).unwrap_or_default();
         let names = names.split(['[', ']', ',', ' ']).filter(|name| !name.is_empty());
         Ok(Self {
