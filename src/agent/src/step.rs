@@ -58,9 +58,9 @@ impl Agent {
             self.discard(text);
             // With nothing to take out, only the next try tells a passing refusal from a lasting one.
             let has_shrunk = self.fixed_bytes() < fixed_bytes;
-            let is_shorter = has_shrunk && self.prompt_tokens() <= self.window()
-                || self.recover_from(overflow).await
-                || has_shrunk;
+            let fits_now = has_shrunk && self.prompt_tokens() <= self.window();
+            let has_recovered = !fits_now && self.recover_from(overflow).await;
+            let is_shorter = has_shrunk || has_recovered;
             overflows += if is_shorter { 1 } else { MAX_OVERFLOWS };
         }
     }
