@@ -15,6 +15,7 @@ use crossterm::terminal::{
 use ratatui::backend::IntoCrossterm;
 use ratatui::layout::{Position, Size};
 use ratatui::style::Style;
+use ratatui::text::Span;
 
 use super::text::{self, Row};
 
@@ -76,7 +77,7 @@ impl Screen {
             queue!(out, Clear(ClearType::FromCursorDown), Print('\r'))?;
         }
         for row in finished {
-            self.print(&mut out, row)?;
+            self.print(&mut out, &with_erased_band(row))?;
             queue!(out, Print("\r\n"))?;
         }
         // The window may have shrunk and not said so yet.
@@ -129,6 +130,18 @@ impl Screen {
         }
         Ok(())
     }
+}
+
+/// Spaces that fill a coloured row would wrap once the window shrinks. Cells erased in that colour do not.
+fn with_erased_band(row: &Row) -> Row {
+    let mut row = row.clone();
+    let is_band = |span: &&mut Span| {
+        span.style.bg.is_some() && !span.content.is_empty() && span.content.trim().is_empty()
+    };
+    if let Some(band) = row.spans.last_mut().filter(is_band) {
+        band.content = Clear(ClearType::UntilNewLine).to_string().into();
+    }
+    row
 }
 
 /// A live row that wrapped or scrolled away could not be erased.

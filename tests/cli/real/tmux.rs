@@ -94,3 +94,18 @@ fn resizing_neither_repeats_nor_loses_a_word() {
         "{transcript}"
     );
 }
+
+#[test]
+#[ignore = "needs tmux"]
+fn the_band_of_a_diff_leaves_no_row_behind_in_a_narrower_window() {
+    let edit = call("edit_file", json!({ "path": "a", "old_string": "old", "new_string": "new" }));
+    let model = Model::script([edit, say("Over.")]);
+    let world = World::with(&model);
+    let tmux = Tmux(world.write("a", "old\n"));
+    tmux.run(&["new", "-d", "-x", "100", "-y", "30", world::BINARY, "chat", "go"]);
+    tmux.expect("Changed 1 file");
+    tmux.resize(60, 30);
+    let screen = tmux.run(&["capture-pane", "-p", "-S", "-"]);
+    let row_of = |text| screen.lines().position(|row| row.contains(text)).unwrap();
+    assert_eq!(row_of("+ new"), row_of("- old") + 1, "{screen}");
+}
