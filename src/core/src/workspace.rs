@@ -103,6 +103,7 @@ impl Workspace {
     /// Reads the config again, and makes a new workspace of it. If that fails, this one goes on as it was.
     pub(crate) async fn reload(&self) -> Result<Arc<Self>> {
         let mut config = Config::load(self.config.places.clone())?;
+        config.add_guests(self.config.guests.clone());
         config.settings.mcp.startup = Startup::Eager;
         config.share_redactor(&self.config.redactor);
         let (next, external) = Self::with_builtins(config, self.kept.clone())?;

@@ -49,6 +49,8 @@ pub enum Input {
 #[serde(tag = "about", rename_all = "snake_case")]
 pub enum Query {
     Health,
+    /// Those that the provider lists.
+    Models,
     /// The servers and the commands, now and whenever they change.
     Servers,
     /// Values for the last argument of the command that `line` starts with.

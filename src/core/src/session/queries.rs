@@ -25,6 +25,11 @@ pub async fn answer(query: Query, session: &Session) -> Result<()> {
                 .is_none_or(|failure| matches!(failure.kind, Kind::Rejected | Kind::BadRequest));
             feed.emit(Event::Health { provider: endpoint.alias.clone(), is_up });
         }
+        Query::Models => {
+            // A server that has no list of models may still chat.
+            let values = session.model.router().active().client.models().await.unwrap_or_default();
+            feed.emit(Event::Suggestions { query, typed: String::new(), values });
+        }
         Query::Servers if session.is_watched.swap(true, Ordering::Relaxed) => {}
         Query::Servers => watch_servers(session).await,
         Query::Arguments { line } => {

@@ -77,7 +77,7 @@ impl Task {
     fn text(&self, session: &Session, agent: &Agent) -> String {
         let limit = agent.window() * 7 / 4;
         if self.piped.len() > limit {
-            session.feed.notice("stdin is too long for the context window: the model gets its start and end, and a file with all of it.".into());
+            session.feed.notice("the attached text is too long for the context window: the model gets its start and end, and a file with all of it.".into());
         }
         match (
             self.words.trim(),

@@ -54,6 +54,8 @@ pub struct Config {
     pub warnings: Vec<String>,
     pub redactor: Redactor,
     pub hooks: UserHooks,
+    /// The MCP servers that an editor brought. No file has them.
+    pub guests: Vec<settings::McpServer>,
     /// Both files merged, with the keys that `settings` lacks.
     written: Value,
 }
@@ -119,13 +121,29 @@ impl Config {
             warnings.push(format!("a value of tools.redaction.extraPatterns has under {MIN_LITERAL_CHARS} characters, and is NOT masked."));
         }
         redactor.learn(&Redactor::of_literals(literals));
-        Ok(Self { places, settings, warnings, redactor, hooks, written })
+        Ok(Self { places, settings, warnings, redactor, hooks, guests: Vec::new(), written })
     }
 
     /// Adds its secrets to `shared`, and uses that from now on. So what is already running masks them too.
     pub fn share_redactor(&mut self, shared: &Redactor) {
         shared.learn(&self.redactor);
         self.redactor = shared.clone();
+    }
+
+    /// A server of the config keeps its name, since the user's rules mean that one.
+    pub fn add_guests(&mut self, guests: Vec<settings::McpServer>) {
+        self.redactor.learn(&Redactor::new(secrets::take(&mut json!(guests))));
+        for guest in &guests {
+            if self.settings.mcp.servers.iter().any(|known| known.name == guest.name) {
+                self.warnings.push(format!(
+                    "the editor's MCP server {} is left out, since another has that name.",
+                    guest.name
+                ));
+            } else {
+                self.settings.mcp.servers.push(guest.clone());
+            }
+        }
+        self.guests = guests;
     }
 
     /// Every setting in force, defaults included, with secrets masked.

@@ -38,7 +38,7 @@ impl Places {
         Ok(Self { project: dir.clone(), ..Self::around(dir)? })
     }
 
-    fn around(cwd: PathBuf) -> Result<Self> {
+    pub fn around(cwd: PathBuf) -> Result<Self> {
         let state: PathBuf = match std::env::var_os("STRATUM_HOME").filter(|dir| !dir.is_empty()) {
             Some(dir) => dir.into(),
             None => std::env::home_dir()
