@@ -1,5 +1,6 @@
 //! Stratum: a terminal agent and MCP hub. The command line is its interface; see `docs/`.
 
+mod acp;
 mod cli;
 mod logging;
 mod serve;

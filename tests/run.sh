@@ -29,6 +29,7 @@ cargo test --locked --workspace
 real_tests mcp mcp
 real_tests packages mcp
 real_tests conformance mcp conformance
+real_tests acp mcp acp
 real_tests tmux tmux
 real_tests ssh openssh
 real_tests embeddings embeddings

@@ -63,6 +63,17 @@ impl Loader {
         self.read(Places::find()?)
     }
 
+    /// The same, of any folder.
+    pub fn read(self, places: Places) -> Result<Config> {
+        let mut config = Config::load(if self.trust_project {
+            Places { trust: Trust::Granted, ..places }
+        } else {
+            places
+        })?;
+        config.share_redactor(&term::REDACTOR);
+        Ok(config)
+    }
+
     /// For the commands that run tools.
     pub fn load_with_log(self) -> Result<Config> {
         self.load().inspect(|config| self.start_log(config))
@@ -94,15 +105,5 @@ impl Loader {
 
     fn load_at(self, places: Places) -> Result<Config> {
         self.read(places).inspect(|config| config.warnings.iter().for_each(term::warn))
-    }
-
-    fn read(self, places: Places) -> Result<Config> {
-        let mut config = Config::load(if self.trust_project {
-            Places { trust: Trust::Granted, ..places }
-        } else {
-            places
-        })?;
-        config.share_redactor(&term::REDACTOR);
-        Ok(config)
     }
 }

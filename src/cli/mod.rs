@@ -1,5 +1,6 @@
 //! The command line.
 
+mod acp;
 mod agents;
 mod asking;
 mod chat;
@@ -58,6 +59,8 @@ enum Command {
     Chat(chat::Args),
     /// Do one task and print the answer
     Run(run::Args),
+    /// Serve an editor, with the Agent Client Protocol on stdio
+    Acp(acp::Args),
     /// Study this project, and write or update its STRATUM.md
     #[command(after_help = "Examples:\n  stratum init --dry-run\n  stratum init")]
     Init(init::Args),
@@ -173,6 +176,7 @@ async fn dispatch(Cli { command, chat, loader, dir }: Cli) -> Result<Exit> {
     match command.unwrap_or(Command::Chat(chat)) {
         Command::Chat(args) => return chat::start(args, loader).await,
         Command::Run(args) => return run::run(args, loader).await,
+        Command::Acp(args) => acp::run(args, loader).await?,
         Command::Init(args) => return init::run(args, loader).await,
         Command::Memory(command) => {
             return tokio::task::spawn_blocking(move || memory::run(command, &loader.load()?))

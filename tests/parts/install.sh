@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Installs one real part that the tests drive, unless the cache has it, and prints its folder.
-# Usage: install.sh llama|llama-native|ollama|model|model-3b|embeddings|mcp|conformance|tmux|openssh|powershell|lsp|peers|shellcheck|python-linters
+# Usage: install.sh llama|llama-native|ollama|model|model-3b|embeddings|mcp|conformance|acp|tmux|openssh|powershell|lsp|peers|shellcheck|python-linters
 set -euo pipefail
 
 here=$(cd "$(dirname "$0")" && pwd)
@@ -120,6 +120,12 @@ language_servers() {
 }
 
 # What the benchmarks compare Stratum with.
+acp_pin=1
+acp() {
+  PATH=$("$here/install.sh" mcp)/bin:$PATH npm install --prefix "$dir" --ignore-scripts --no-audit --no-fund \
+    @agentclientprotocol/sdk@2.12.1 zod@4 acpx@0.19.1 oxlint@1.20.0
+}
+
 peers_pin=1
 peers() {
   conda_forge crush=0.46.1 ripgrep
@@ -138,7 +144,7 @@ python_linters() {
   "$dir/bin/pip" install --quiet ruff==0.14.0 mypy==1.18.2
 }
 
-part=${1:?usage: install.sh llama|llama-native|ollama|model|model-3b|embeddings|mcp|conformance|tmux|openssh|powershell|lsp|peers|shellcheck|python-linters}
+part=${1:?usage: install.sh llama|llama-native|ollama|model|model-3b|embeddings|mcp|conformance|acp|tmux|openssh|powershell|lsp|peers|shellcheck|python-linters}
 case $part in
   llama) dir=$cache/llama-$llama_pin ;;
   llama-native) dir=$cache/llama-native-$llama_native_pin ;;
@@ -148,6 +154,7 @@ case $part in
   embeddings) dir=$cache/$embeddings_pin ;;
   mcp) dir=$cache/mcp-$mcp_pin ;;
   conformance) dir=$cache/conformance-$conformance_pin ;;
+  acp) dir=$cache/acp-$acp_pin ;;
   tmux) dir=$cache/tmux-$tmux_pin ;;
   openssh) dir=$cache/openssh ;;
   powershell) dir=$cache/powershell-$powershell_pin ;;
@@ -171,6 +178,7 @@ if [ ! -e "$dir/.complete" ]; then
     embeddings) embeddings ;;
     mcp) mcp ;;
     conformance) conformance ;;
+    acp) acp ;;
     tmux) multiplexer ;;
     openssh) openssh ;;
     powershell) powershell ;;

@@ -1,7 +1,7 @@
 //! An MCP host on the stdio of `stratum mcp serve`. Any line that is not JSON fails the test.
 
 use std::io::{BufRead, BufReader, Write};
-use std::process::{Child, Stdio};
+use std::process::{Child, Command, Stdio};
 use std::sync::mpsc;
 
 use serde_json::{Value, json};
@@ -19,9 +19,12 @@ pub struct Host {
 impl Host {
     /// Before the handshake.
     pub fn spawn(world: &World, flags: &[&str]) -> Self {
-        let mut command = world.command(&["mcp", "serve"]);
-        let mut child =
-            command.args(flags).stdin(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
+        Self::of(world.command(&["mcp", "serve"]).args(flags))
+    }
+
+    /// Any command that speaks JSON-RPC in lines.
+    pub fn of(command: &mut Command) -> Self {
+        let mut child = command.stdin(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
         let (stdout, (sender, lines)) =
             (BufReader::new(child.stdout.take().unwrap()), mpsc::channel());
         std::thread::spawn(move || {

@@ -1,5 +1,6 @@
 //! Against real servers. `tests/run.sh` installs them and says where they are.
 
+mod acp;
 mod conformance;
 mod embeddings;
 mod llama;

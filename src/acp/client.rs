@@ -1,0 +1,75 @@
+//! The editor, as one session speaks to it.
+
+use agent_client_protocol::UntypedMessage;
+use serde_json::{Value, json};
+
+use super::Connection;
+
+/// What the editor has declared.
+#[derive(Clone, Copy, Default)]
+pub struct Abilities {
+    pub shows_notices: bool,
+    pub fills_forms: bool,
+    pub opens_urls: bool,
+}
+
+#[derive(Clone)]
+pub struct Client {
+    pub connection: Connection,
+    pub session: String,
+    pub abilities: Abilities,
+}
+
+impl Abilities {
+    pub fn of(capabilities: &Value) -> Self {
+        Self {
+            shows_notices: capabilities["session"]["notices"].is_object(),
+            fills_forms: capabilities["elicitation"]["form"].is_object(),
+            opens_urls: capabilities["elicitation"]["url"].is_object(),
+        }
+    }
+}
+
+impl Client {
+    pub fn update(&self, kind: &str, mut update: Value) {
+        update["sessionUpdate"] = kind.into();
+        let params = json!({ "sessionId": self.session, "update": update });
+        // If the editor has gone, the end of stdin tells.
+        self.connection
+            .send_notification(UntypedMessage { method: "session/update".into(), params })
+            .ok();
+    }
+
+    pub fn chunk(&self, kind: &str, text: &str) {
+        if !text.is_empty() {
+            self.update(kind, json!({ "content": { "type": "text", "text": text } }));
+        }
+    }
+
+    /// Stratum's own words, set apart from the model's.
+    pub fn say(&self, text: &str) {
+        self.chunk("agent_message_chunk", &format!("\n\n{}\n\n", fenced("", text)));
+    }
+
+    pub fn notice(&self, severity: &str, text: &str) {
+        if self.abilities.shows_notices {
+            self.update("notice", json!({ "severity": severity, "title": text }));
+        } else {
+            self.say(text);
+        }
+    }
+
+    /// Null if the editor fails to answer. Dropping it withdraws the request.
+    pub async fn ask(&self, method: &str, mut params: Value) -> Value {
+        params["sessionId"] = self.session.as_str().into();
+        let asked = self.connection.send_request(UntypedMessage { method: method.into(), params });
+        asked.block_task().await.unwrap_or_default()
+    }
+}
+
+/// Editors draw text as markdown. No line of `text` can end this fence.
+pub fn fenced(language: &str, text: &str) -> String {
+    let longest = text.split(|char| char != '`').map(str::len).max().unwrap_or(0);
+    let fence = "`".repeat(longest.max(2) + 1);
+    format!("{fence}{language}\n{}\n{fence}", text.trim_end_matches('\n'))
+}

@@ -1,0 +1,112 @@
+//! Opens a session in the editor's folder, with the editor's MCP servers.
+
+use std::path::{Path, PathBuf};
+
+use agent_client_protocol::v1::schema::McpServer as Offered;
+use anyhow::Result;
+use stratum_core::{Handle, Options, Runtime, Subscription};
+use stratum_hub::bus::Scope;
+use stratum_hub::config::settings::McpServer;
+use stratum_hub::config::{Config, Places};
+use stratum_protocol::{Opening, Snapshot, Update};
+use tokio::sync::mpsc::UnboundedReceiver;
+
+use super::{invalid, not_found};
+
+/// What the command line gives every session.
+pub struct Launch {
+    pub load: Box<dyn Fn(Places) -> Result<Config> + Send + Sync>,
+    pub scope: Scope,
+    pub options: Options,
+}
+
+pub struct Wanted {
+    /// `None` for a new session.
+    pub id: Option<String>,
+    pub cwd: PathBuf,
+    pub servers: Vec<Offered>,
+    pub replays: bool,
+}
+
+pub struct Opened {
+    /// Its own, since the editor's servers are for this session alone.
+    pub runtime: Runtime,
+    pub handle: Handle,
+    pub snapshot: Snapshot,
+    pub updates: UnboundedReceiver<Update>,
+}
+
+impl Launch {
+    pub(super) async fn open(&self, Wanted { id, cwd, servers, .. }: Wanted) -> Result<Opened> {
+        let here = places(&cwd)?;
+        let cwd = here.cwd.clone();
+        let opening = id.clone().map_or(Opening::New, Opening::Resume);
+        let location = stratum_core::locate(&opening, here)
+            .map_err(|error| not_found(format!("{error:#}")))?;
+        if location.id != id {
+            return Err(not_found("give the whole id of the session.".into()));
+        }
+        let mut config = (self.load)(location.places)?;
+        let mut guests = Vec::new();
+        for server in servers {
+            match guest(server) {
+                Ok(guest) => guests.push(guest),
+                Err(why) => {
+                    config.warnings.push(format!("an MCP server of the editor is left out: {why}."))
+                }
+            }
+        }
+        config.add_guests(guests);
+        let warnings = config.warnings.clone();
+        let runtime = Runtime::start(config, self.scope.clone())?;
+        let opened = async {
+            let handle = runtime.open(Options { cwd, opening, ..self.options.clone() }).await?;
+            anyhow::Ok((handle.subscribe().await?, handle))
+        };
+        match opened.await {
+            Ok((Subscription { mut snapshot, updates }, handle)) => {
+                snapshot.warnings.extend(warnings.into_iter().chain(runtime.warnings()));
+                Ok(Opened { runtime, handle, snapshot, updates })
+            }
+            Err(error) => {
+                runtime.close().await;
+                Err(error)
+            }
+        }
+    }
+}
+
+/// Links are resolved as in a terminal, so that both see the same project, trust and sessions.
+pub fn places(cwd: &Path) -> Result<Places> {
+    if !cwd.is_absolute() || !cwd.is_dir() {
+        return Err(invalid(format!(
+            "cwd must be the absolute path of a folder, and {} is not.",
+            cwd.display()
+        )));
+    }
+    Places::around(if cfg!(unix) { fs_err::canonicalize(cwd)? } else { cwd.into() })
+}
+
+fn guest(offered: Offered) -> Result<McpServer, String> {
+    match offered {
+        Offered::Stdio(server)
+            if server.command.file_stem().is_some_and(|name| name == "stratum") =>
+        {
+            Err(format!("{} is Stratum itself", server.name))
+        }
+        Offered::Stdio(server) => Ok(McpServer {
+            name: server.name,
+            command: Some(server.command.to_string_lossy().into()),
+            args: server.args,
+            env: server.env.into_iter().map(|variable| (variable.name, variable.value)).collect(),
+            ..McpServer::default()
+        }),
+        Offered::Http(server) => Ok(McpServer {
+            name: server.name,
+            url: Some(server.url),
+            headers: server.headers.into_iter().map(|header| (header.name, header.value)).collect(),
+            ..McpServer::default()
+        }),
+        _ => Err("only stdio and HTTP are supported".into()),
+    }
+}

@@ -1,0 +1,169 @@
+//! What an editor shows of a session: its past, and then its events.
+
+use std::path::PathBuf;
+
+use serde_json::{Value, json};
+use stratum_protocol::message::Message;
+use stratum_protocol::plan::{Stage, Status as Progress, Step};
+use stratum_protocol::{CommandInfo, Event, Opening};
+
+use super::calls::Calls;
+use super::client::Client;
+
+/// The editor has its own ways to change sessions.
+const EDITORS_COMMANDS: [&str; 4] = ["/new", "/clear", "/resume", "/sessions"];
+
+pub struct Transcript {
+    client: Client,
+    pub calls: Calls,
+    /// Some of the reply that is being written has been sent.
+    has_text: bool,
+}
+
+impl Transcript {
+    pub fn new(client: Client, cwd: PathBuf) -> Self {
+        Self { calls: Calls::new(client.clone(), cwd), client, has_text: false }
+    }
+
+    pub fn replay(&mut self, messages: Vec<Message>) {
+        for message in messages {
+            let images = "\n[image]".repeat(message.images().count());
+            match message {
+                Message::User { content } => {
+                    self.client.chunk("user_message_chunk", &format!("{}{images}", content.text()))
+                }
+                Message::Assistant { content, calls, reasoning } => {
+                    self.client.chunk("agent_thought_chunk", &reasoning.unwrap_or_default().text);
+                    self.client.chunk("agent_message_chunk", &content);
+                    for call in calls {
+                        let arguments: Value =
+                            serde_json::from_str(&call.arguments).unwrap_or_default();
+                        let subject = arguments
+                            .as_object()
+                            .and_then(|all| all.values().find_map(Value::as_str))
+                            .map(String::from);
+                        self.calls.announce(call.id, call.name, subject, arguments);
+                    }
+                }
+                Message::Tool { id, content, failed, .. } => {
+                    self.calls.end(&id, failed, &content.text(), &[])
+                }
+                Message::Note { .. } | Message::Recalled { .. } | Message::Summary { .. } => {}
+            }
+        }
+        self.calls.abandon();
+    }
+
+    pub fn show(&mut self, event: Event) {
+        let client = &self.client;
+        match event {
+            Event::Request { .. } => self.has_text = false,
+            Event::Text { text } => {
+                self.has_text = true;
+                client.chunk("agent_message_chunk", &text);
+            }
+            Event::Reasoning { text } => client.chunk("agent_thought_chunk", &text),
+            // The protocol cannot take text back.
+            Event::Discard if std::mem::take(&mut self.has_text) => {
+                client.say("Disregard the reply above. It is being replaced.")
+            }
+            Event::ToolCall { id, name, subject, arguments } => {
+                self.calls.announce(id, name, subject, arguments)
+            }
+            Event::ToolStart { id } => self.calls.start(&id),
+            Event::ToolOutput { id, text } => self.calls.add_output(&id, &text),
+            Event::ToolResult { id, failed, output, notes, .. } => {
+                self.calls.end(&id, failed, &output, &notes)
+            }
+            Event::Subagent(subagent) => self.calls.follow_subagent(subagent),
+            Event::FromSubagent { name, event } => match *event {
+                Event::ToolCall { name: tool, subject, .. } => self
+                    .calls
+                    .add_subagents_line(&name, &format!("{tool} {}", subject.unwrap_or_default())),
+                Event::Notice { text } | Event::Retry { reason: text, .. } => {
+                    self.calls.add_subagents_line(&name, &text)
+                }
+                _ => {}
+            },
+            Event::Plan(plan) if plan.stage == Stage::None => client.update("plan", entries(&[])),
+            Event::Plan(plan) => client.update("plan", entries(&plan.steps)),
+            Event::Todos { steps } => client.update("plan", entries(&steps)),
+            Event::Commands { commands } => {
+                client.update("available_commands_update", available(commands))
+            }
+            Event::Status(status) => {
+                let cost = status
+                    .usage
+                    .cost_usd
+                    .map(|amount| json!({ "amount": amount, "currency": "USD" }));
+                client.update("usage_update", json!({ "used": status.context_tokens, "size": status.context_window, "cost": cost }));
+            }
+            Event::Retry { reason, wait_ms } => client.notice(
+                "warning",
+                &format!("{reason} Trying again in {} s.", wait_ms.div_ceil(1000)),
+            ),
+            Event::Notice { text } => client.notice("info", &text),
+            Event::Compacting => client.notice("info", "Compacting the conversation."),
+            Event::Compacted { tokens_before, tokens_after } => client.notice(
+                "info",
+                &format!("Compacted from {tokens_before} to {tokens_after} tokens."),
+            ),
+            Event::Note { text }
+            | Event::Warning { text }
+            | Event::Error { text }
+            | Event::Patch { text }
+            | Event::Preview { text } => client.say(&text),
+            Event::Listing { title, entries } => client.say(&listing(title, entries)),
+            Event::Pick { command, menu } => {
+                let entries = menu.choices.into_iter().map(|choice| {
+                    let label = if choice.label == choice.value { "" } else { &choice.label };
+                    let meaning = format!("{label}  {}", choice.detail);
+                    (choice.value, meaning)
+                });
+                client.say(&listing(format!("{command} takes one of these:"), entries));
+            }
+            Event::Transcript(transcript) => client.say(
+                &Vec::from_iter(transcript.messages.iter().map(Message::content)).join("\n\n"),
+            ),
+            Event::Returned { inputs } => {
+                client.say(&format!("Taken back:\n{}", inputs.join("\n")))
+            }
+            Event::Switch { opening: Opening::Resume(id), .. } => client
+                .say(&format!("To go on in {id}, open it from the editor's list of sessions.")),
+            Event::Switch { .. } => {
+                client.say("Start a new session with the editor's own command.")
+            }
+            _ => {}
+        }
+    }
+}
+
+/// The protocol has no status for a skipped step.
+fn entries(steps: &[Step]) -> Value {
+    let entry = |step: &Step| {
+        let (status, remark) = match step.status {
+            Progress::Pending => ("pending", ""),
+            Progress::InProgress => ("in_progress", ""),
+            Progress::Done => ("completed", ""),
+            Progress::Skipped => ("completed", " (skipped)"),
+        };
+        json!({ "content": format!("{}{remark}", step.title), "priority": "medium", "status": status })
+    };
+    json!({ "entries": Vec::from_iter(steps.iter().map(entry)) })
+}
+
+fn available(commands: Vec<CommandInfo>) -> Value {
+    let ours =
+        commands.into_iter().filter(|command| !EDITORS_COMMANDS.contains(&command.name.as_str()));
+    let listed = ours.map(|CommandInfo { name, hint, description }| {
+        let input = (!hint.is_empty()).then(|| json!({ "hint": hint }));
+        json!({ "name": name.trim_start_matches('/'), "description": description, "input": input })
+    });
+    json!({ "availableCommands": Vec::from_iter(listed) })
+}
+
+fn listing(title: String, entries: impl IntoIterator<Item = (String, String)>) -> String {
+    entries.into_iter().fold(title, |all, (name, meaning)| {
+        all + format!("\n  {}  {}", name.trim(), meaning.trim()).trim_end()
+    })
+}
