@@ -16,7 +16,15 @@ impl Frames {
     /// Returns the output that is now final.
     pub fn push(&mut self, chunk: &[u8]) -> Vec<u8> {
         let mut kept = Vec::with_capacity(chunk.len());
-        for piece in chunk.split_inclusive(|byte| matches!(byte, b'\r' | b'\n')) {
+        // Most output has no frames, and its whole lines pass in one piece.
+        let has_frames = self.line.ends_with(b"\r") || chunk.contains(&b'\r');
+        let last_end = chunk.iter().rposition(|byte| *byte == b'\n').filter(|_| !has_frames);
+        let (whole, rest) = chunk.split_at(last_end.map_or(0, |end| end + 1));
+        if !whole.is_empty() {
+            kept.append(&mut self.line);
+            kept.extend_from_slice(whole);
+        }
+        for piece in rest.split_inclusive(|byte| matches!(byte, b'\r' | b'\n')) {
             if self.line.ends_with(b"\r") && !matches!(piece, b"\r" | b"\n") {
                 self.dropped += usize::from(!self.line.trim_ascii().is_empty());
                 self.line.clear();
