@@ -1,5 +1,7 @@
 //! Takes the text out of a draft, and looks in it for the slips that small models make.
 
+use std::path::Path;
+
 use serde::de::IgnoredAny;
 use stratum_kit::text;
 
@@ -79,18 +81,26 @@ fn code_block(reply: &str, old: &str) -> Option<String> {
     Some(blocks.iter().rfind(is_version)?.join("\n"))
 }
 
-/// Models like to start with the file's name in a comment.
-fn without_caption<'a>(block: &'a str, path: &str, old: &str, request: &str) -> &'a str {
-    let Some((first, rest)) = block.split_once('\n') else { return block };
-    let name = first.trim_start_matches(['#', '/', ' ']).trim_end();
-    let is_name = name.contains('.')
-        && !name.contains(' ')
-        && (path.ends_with(name) || request.contains(name));
-    if is_name && first.starts_with(['#', '/']) && !old.contains(name) && !old.is_empty() {
-        rest.trim_start_matches('\n')
-    } else {
-        block
+/// Models like to start with the file's name, bare or in a comment, and at times twice.
+fn without_caption<'a>(mut block: &'a str, path: &str, old: &str, request: &str) -> &'a str {
+    let is_caption = |line: &str| {
+        let name = line.trim_start_matches(['#', '/', ' ']).trim_end().trim_end_matches(':');
+        let is_named = if line.starts_with(['#', '/']) {
+            path.ends_with(name) || request.contains(name)
+        } else {
+            // A bare name of another file may be the very entry that was asked for.
+            Path::new(path).ends_with(name)
+        };
+        is_named
+            && name.contains('.')
+            && !name.contains(' ')
+            && !old.contains(name)
+            && !old.is_empty()
+    };
+    while let Some((_, rest)) = block.split_once('\n').filter(|(first, _)| is_caption(first)) {
+        block = rest.trim_start_matches('\n');
     }
+    block
 }
 
 /// Gives the draft the indentation and the ending of the text that it replaces.
@@ -144,4 +154,20 @@ fn syntax_error(path: &str, old: &str, new: &str) -> Option<String> {
         _ => None,
     };
     check(new).filter(|_| check(old).is_none())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_files_name_above_a_draft_is_no_part_of_it() {
+        for (start, kept) in
+            [("# .gitignore\n\n", ""), (".gitignore:\n.gitignore\n", ""), ("a.log\n", "a.log\n")]
+        {
+            let reply = format!("```\n{start}dist/\n*.log\n```");
+            let new = proofread(&reply, "sub/.gitignore", "dist/\n", "ignore a.log and *.log").ok();
+            assert_eq!(new, Some(format!("{kept}dist/\n*.log\n")));
+        }
+    }
 }
