@@ -15,7 +15,7 @@ use stratum_kit::{Redactor, lock};
 use stratum_plan::Respondent;
 use stratum_protocol::message::Message;
 use stratum_protocol::subagent::Subagent;
-use stratum_protocol::{Event, Question, QuestionId, Reply, Status, TurnId, Update};
+use stratum_protocol::{Activity, Event, Question, QuestionId, Reply, Status, TurnId, Update};
 use stratum_sessions::{Record, Session as Saved, Writer};
 use tokio::sync::{mpsc, oneshot};
 use tokio::task::spawn_blocking;
@@ -99,6 +99,15 @@ impl Feed {
         match lock(&self.subscribers).ongoing.states.get("status") {
             Some(Event::Status(status)) => status.clone(),
             _ => Status::default(),
+        }
+    }
+
+    pub fn activity(&self) -> Activity {
+        let states = &lock(&self.subscribers).ongoing.states;
+        match (states.contains_key("question"), states.contains_key("began")) {
+            (true, _) => Activity::Waiting,
+            (_, true) => Activity::Working,
+            _ => Activity::Idle,
         }
     }
 

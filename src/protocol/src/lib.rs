@@ -19,7 +19,7 @@ pub use question::{
     Answer, Choice, Confirmation, Detail, Menu, Question, QuestionId, Reach, Reply, Review,
 };
 pub use servers::{Condition, ServerInfo, ServerKind};
-pub use status::{Changes, Fill, Mode, Outcome, Spent, Status, Stop};
+pub use status::{Activity, Changes, Fill, Mode, Outcome, Spent, Status, Stop};
 
 /// Numbers the turns of a session, from 1. A rewind does not reuse a number.
 pub type TurnId = u32;

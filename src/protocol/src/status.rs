@@ -17,6 +17,16 @@ pub struct Status {
     pub usage: Spent,
 }
 
+/// What a session is doing.
+#[derive(Clone, Copy, Debug, Deserialize, PartialEq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Activity {
+    Idle,
+    Working,
+    /// For an answer to its question.
+    Waiting,
+}
+
 /// What takes up the context, in estimated tokens.
 #[derive(Clone, Copy, Debug, Default, Deserialize, Serialize)]
 pub struct Fill {

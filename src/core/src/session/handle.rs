@@ -4,7 +4,7 @@ use std::sync::{Arc, Mutex};
 
 use anyhow::Result;
 use stratum_kit::lock;
-use stratum_protocol::{Op, Snapshot, Update};
+use stratum_protocol::{Activity, Op, Snapshot, Update};
 use tokio::sync::mpsc;
 
 use super::Session;
@@ -39,7 +39,11 @@ impl Handle {
         Ok(Subscription { snapshot: self.session.snapshot(saved.await?), updates })
     }
 
-    pub(crate) fn id(&self) -> &str {
+    pub fn activity(&self) -> Activity {
+        self.session.feed.activity()
+    }
+
+    pub fn id(&self) -> &str {
         &self.session.feed.session
     }
 
