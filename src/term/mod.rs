@@ -1,6 +1,7 @@
 //! Plain terminal input and output, for the front ends. The core never prints.
 
 mod ask;
+mod browser;
 mod safe;
 mod signals;
 mod stall;
@@ -16,6 +17,7 @@ use stratum_kit::Redactor;
 use unicode_width::UnicodeWidthStr;
 
 pub use ask::{ask, ask_anywhere, ask_now, can_ask, is_yes};
+pub use browser::open_browser;
 pub use safe::{exact, safe};
 pub use signals::Signals;
 

@@ -1,12 +1,10 @@
 //! `stratum mcp login`.
 
-use std::process::Stdio;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
 use axum::extract::RawQuery;
 use tokio::net::TcpListener;
-use tokio::process::Command;
 use tokio::sync::mpsc;
 use url::Url;
 
@@ -17,13 +15,6 @@ use stratum_hub::config::Config;
 use stratum_hub::config::settings::Startup;
 
 const LOGIN_TIME: Duration = Duration::from_secs(10 * 60);
-const OPENER: &str = if cfg!(target_os = "macos") {
-    "open"
-} else if cfg!(windows) {
-    "rundll32 url.dll,FileProtocolHandler"
-} else {
-    "xdg-open"
-};
 
 pub async fn run(mut config: Config, name: &str) -> Result<Exit> {
     let external = super::external(&config, name)?;
@@ -42,7 +33,7 @@ pub async fn run(mut config: Config, name: &str) -> Result<Exit> {
         let failed = || format!("cannot log in to {name}");
         let pending = external.begin_login(&redirect).await.with_context(failed)?;
         term::note(format!("Open this page to log in:\n{}", pending.page()));
-        open(pending.page());
+        term::open_browser(pending.page());
         let redirected = tokio::select! {
             query = callback(listener) => format!("{redirect}?{}", query?),
             Some(pasted) = term::ask("If the browser is on another machine, paste the address that it ends at:"), if term::can_ask() => pasted,
@@ -71,23 +62,4 @@ async fn callback(listener: TcpListener) -> Result<String> {
             .into_future(),
     );
     queries.recv().await.context("the page that waits for the browser has stopped")
-}
-
-/// The address has been printed, so a machine with no browser is no failure.
-fn open(page: &str) {
-    let words =
-        shlex::split(&std::env::var("BROWSER").unwrap_or(OPENER.into())).unwrap_or_default();
-    // The server chose the address, and an opener would run whatever a scheme leads to.
-    if let (Some((program, arguments)), true) =
-        (words.split_first(), page.starts_with("http://") || page.starts_with("https://"))
-    {
-        Command::new(program)
-            .args(arguments)
-            .arg(page)
-            .stdin(Stdio::null())
-            .stdout(Stdio::null())
-            .stderr(Stdio::null())
-            .spawn()
-            .ok();
-    }
 }
