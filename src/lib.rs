@@ -6,5 +6,6 @@ mod logging;
 mod serve;
 mod term;
 mod tui;
+mod web;
 
 pub use cli::main;

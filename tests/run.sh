@@ -30,6 +30,7 @@ real_tests mcp mcp
 real_tests packages mcp
 real_tests conformance mcp conformance
 real_tests acp mcp acp
+real_tests page mcp chromium browser-tools
 real_tests tmux tmux
 real_tests ssh openssh
 real_tests embeddings embeddings

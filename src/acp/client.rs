@@ -3,7 +3,7 @@
 use agent_client_protocol::UntypedMessage;
 use serde_json::{Value, json};
 
-use super::Connection;
+use super::{Connection, Peer};
 
 /// What the editor has declared.
 #[derive(Clone, Copy, Default)]
@@ -17,6 +17,7 @@ pub struct Abilities {
 pub struct Client {
     pub connection: Connection,
     pub session: String,
+    pub peer: Peer,
     pub abilities: Abilities,
 }
 
@@ -48,7 +49,12 @@ impl Client {
 
     /// Stratum's own words, set apart from the model's.
     pub fn say(&self, text: &str) {
-        self.chunk("agent_message_chunk", &format!("\n\n{}\n\n", fenced("", text)));
+        match self.peer {
+            Peer::Page => self.update("notice", json!({ "severity": "info", "title": text })),
+            Peer::Editor => {
+                self.chunk("agent_message_chunk", &format!("\n\n{}\n\n", fenced("", text)))
+            }
+        }
     }
 
     pub fn notice(&self, severity: &str, text: &str) {
@@ -59,11 +65,22 @@ impl Client {
         }
     }
 
-    /// Null if the editor fails to answer. Dropping it withdraws the request.
+    /// For the page alone, since it may show a turn that it did not start.
+    pub fn tell_page(&self, news: Value) {
+        if self.peer == Peer::Page {
+            self.update("session_info_update", json!({ "_meta": { "stratum": news } }));
+        }
+    }
+
+    /// Null if an editor fails to answer. Dropping it withdraws the request.
     pub async fn ask(&self, method: &str, mut params: Value) -> Value {
         params["sessionId"] = self.session.as_str().into();
         let asked = self.connection.send_request(UntypedMessage { method: method.into(), params });
-        asked.block_task().await.unwrap_or_default()
+        match asked.block_task().await {
+            // A page that has gone has not said no. It is asked again when it comes back.
+            Err(_) if self.peer == Peer::Page => std::future::pending().await,
+            reply => reply.unwrap_or_default(),
+        }
     }
 }
 

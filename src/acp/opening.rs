@@ -3,13 +3,14 @@
 use std::path::{Path, PathBuf};
 
 use agent_client_protocol::v1::schema::McpServer as Offered;
+use agent_client_protocol::{Error, ErrorCode};
 use anyhow::Result;
+use serde_json::{Value, json};
 use stratum_core::{Handle, Options, Runtime, Subscription};
 use stratum_hub::bus::Scope;
 use stratum_hub::config::settings::McpServer;
-use stratum_hub::config::{Config, Places};
-use stratum_protocol::{Opening, Snapshot, Update};
-use tokio::sync::mpsc::UnboundedReceiver;
+use stratum_hub::config::{Config, Ledger, Places, Untrusted};
+use stratum_protocol::Opening;
 
 use super::{invalid, not_found};
 
@@ -25,19 +26,15 @@ pub struct Wanted {
     pub id: Option<String>,
     pub cwd: PathBuf,
     pub servers: Vec<Offered>,
-    pub replays: bool,
-}
-
-pub struct Opened {
-    /// Its own, since the editor's servers are for this session alone.
-    pub runtime: Runtime,
-    pub handle: Handle,
-    pub snapshot: Snapshot,
-    pub updates: UnboundedReceiver<Update>,
+    /// The settings that the page has shown, and its user has accepted.
+    pub trusted: Option<Value>,
 }
 
 impl Launch {
-    pub(super) async fn open(&self, Wanted { id, cwd, servers, .. }: Wanted) -> Result<Opened> {
+    pub(super) async fn open(
+        &self,
+        Wanted { id, cwd, servers, trusted }: Wanted,
+    ) -> Result<(Runtime, Handle, Subscription)> {
         let here = places(&cwd)?;
         let cwd = here.cwd.clone();
         let opening = id.clone().map_or(Opening::New, Opening::Resume);
@@ -46,7 +43,7 @@ impl Launch {
         if location.id != id {
             return Err(not_found("give the whole id of the session.".into()));
         }
-        let mut config = (self.load)(location.places)?;
+        let mut config = self.config(location.places, trusted)?;
         let mut guests = Vec::new();
         for server in servers {
             match guest(server) {
@@ -66,13 +63,31 @@ impl Launch {
         match opened.await {
             Ok((Subscription { mut snapshot, updates }, handle)) => {
                 snapshot.warnings.extend(warnings.into_iter().chain(runtime.warnings()));
-                Ok(Opened { runtime, handle, snapshot, updates })
+                Ok((runtime, handle, Subscription { snapshot, updates }))
             }
             Err(error) => {
                 runtime.close().await;
                 Err(error)
             }
         }
+    }
+
+    /// A yes counts only for the very settings that were shown.
+    fn config(&self, places: Places, trusted: Option<Value>) -> Result<Config> {
+        let untrusted: Untrusted = match (self.load)(places.clone()) {
+            Ok(config) => return Ok(config),
+            Err(error) => error.downcast()?,
+        };
+        let shown = json!(crate::term::REDACTOR.mask_known(&untrusted.listing()));
+        if trusted.as_ref() != Some(&shown) {
+            let error = Error::new(
+                ErrorCode::INTERNAL_ERROR,
+                crate::term::REDACTOR.mask_known(&untrusted.to_string()),
+            );
+            return Err(error.data(json!({ "untrusted": shown })).into());
+        }
+        Ledger::trust_if_still(&places, &untrusted)?;
+        (self.load)(places)
     }
 }
 

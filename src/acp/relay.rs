@@ -9,23 +9,21 @@ use anyhow::{Result, anyhow};
 use futures::FutureExt;
 use futures::future::{BoxFuture, pending};
 use serde_json::{Value, json};
-use stratum_core::Handle;
-use stratum_protocol::{Event, Op, Outcome, Query, Stop};
+use stratum_core::{Handle, Subscription};
+use stratum_protocol::{Activity, Event, Op, Outcome, Query, Stop};
 use tokio::sync::mpsc::UnboundedReceiver;
 
 use super::client::Client;
-use super::opening::Opened;
 use super::prompt::Prompt;
 use super::selectors::{Selectors, mode_named};
 use super::transcript::Transcript;
-use super::{invalid, questions, respond};
+use super::{Peer, invalid, questions, respond};
 
 pub enum Order {
     Prompt { blocks: Vec<ContentBlock>, responder: Responder<Value> },
     SetMode { name: String, responder: Responder<Value> },
     SetOption { id: String, value: String, responder: Responder<Value> },
     Cancel,
-    Close,
 }
 
 struct Relay {
@@ -47,7 +45,7 @@ struct Work {
     has_begun: bool,
     is_cancelled: bool,
     outcome: Option<Outcome>,
-    failure: Option<String>,
+    failures: Vec<String>,
 }
 
 impl Order {
@@ -56,20 +54,20 @@ impl Order {
             Self::Prompt { responder, .. }
             | Self::SetMode { responder, .. }
             | Self::SetOption { responder, .. } => Some(responder),
-            Self::Cancel | Self::Close => None,
+            Self::Cancel => None,
         }
     }
 }
 
-/// `responder` is of the request that opened the session. `orders` is dropped once all has stopped.
+/// `responder` is of the request that opened the session. It ends with the session, or once its client has gone and its work is done.
 pub async fn run(
-    opened: Opened,
+    handle: Handle,
+    Subscription { snapshot, mut updates }: Subscription,
     client: Client,
     replays: bool,
     responder: Responder<Value>,
     mut orders: UnboundedReceiver<Order>,
 ) {
-    let Opened { runtime, handle, snapshot, mut updates } = opened;
     let mut relay = Relay {
         transcript: Transcript::new(client.clone(), snapshot.cwd.clone()),
         selectors: Selectors::default(),
@@ -89,6 +87,9 @@ pub async fn run(
     }
     if replays {
         relay.transcript.replay(snapshot.transcript);
+        if relay.handle.activity() == Activity::Idle {
+            relay.transcript.calls.abandon();
+        }
     }
     let mut response = relay.selectors.config_options();
     response["sessionId"] = snapshot.id.into();
@@ -100,29 +101,34 @@ pub async fn run(
     early.into_iter().chain(plan).for_each(|event| relay.follow(event));
     relay.handle.send(Op::Query(Query::Servers));
 
-    loop {
+    let mut has_client = true;
+    while has_client || !relay.work.is_empty() {
         tokio::select! {
-            Some(order) = orders.recv() => relay.take(order),
+            order = orders.recv(), if has_client => match order {
+                Some(order) => relay.take(order),
+                None => has_client = false,
+            },
             answer = &mut relay.answer => {
                 relay.answer = pending().boxed();
                 relay.handle.send(answer);
             }
             update = updates.recv() => match update {
                 Some(update) => relay.follow(update.event),
-                None => break,
+                None => {
+                    relay.client.tell_page(json!({ "isClosed": true }));
+                    break;
+                }
             },
         }
     }
-    relay.transcript.calls.abandon();
     for work in std::mem::take(&mut relay.work) {
-        let result = if work.is_cancelled && work.model.is_none() {
+        let result = if work.model.is_none() {
             Ok(json!({ "stopReason": "cancelled" }))
         } else {
             Err(anyhow!("the session has closed."))
         };
         respond(work.responder, result);
     }
-    runtime.close().await;
 }
 
 impl Relay {
@@ -151,8 +157,7 @@ impl Relay {
                     Err(invalid(format!("there is no option \"{id}\". Choose mode or model."))),
                 ),
             },
-            Order::Cancel => self.cancel(Op::Interrupt),
-            Order::Close => self.cancel(Op::Close),
+            Order::Cancel => self.cancel(),
         }
     }
 
@@ -170,7 +175,7 @@ impl Relay {
             has_begun: false,
             is_cancelled: false,
             outcome: None,
-            failure: None,
+            failures: Vec::new(),
         });
         if self.work.len() == 1 {
             self.submit();
@@ -189,10 +194,10 @@ impl Relay {
     }
 
     /// A change of model is no turn, so an interrupt leaves it alone.
-    fn cancel(&mut self, op: Op) {
+    fn cancel(&mut self) {
         self.work.iter_mut().for_each(|work| work.is_cancelled = true);
-        if matches!(op, Op::Close) || self.work.front().is_some_and(|work| work.model.is_none()) {
-            self.handle.send(op);
+        if self.work.front().is_none_or(|work| work.model.is_none()) {
+            self.handle.send(Op::Interrupt);
         }
     }
 
@@ -208,20 +213,19 @@ impl Relay {
         if self.selectors != before {
             self.client.update("config_option_update", self.selectors.config_options());
         }
-        match (event, self.work.front_mut()) {
-            (Event::Began { .. }, Some(work)) => work.has_begun = true,
-            (Event::Returned { .. }, Some(work)) if work.is_cancelled => work.has_begun = true,
-            (Event::Result(outcome), Some(work)) => work.outcome = Some(outcome),
-            (Event::Error { text }, Some(work)) if work.failure.is_none() => {
-                work.failure = Some(text)
-            }
-            (Event::Idle, Some(work)) if work.has_begun => self.finish(),
-            (Event::Question { id, question }, _) => {
+        let ends_work = self.work.front_mut().is_some_and(|work| work.follow(&event));
+        match event {
+            Event::Question { id, question } => {
                 let reply = questions::ask(question, self.client.clone(), &self.transcript.calls);
                 self.answer = reply.map(move |reply| Op::Answer { question: id, reply }).boxed();
             }
-            (Event::Settled { .. }, _) => self.answer = pending().boxed(),
-            (event, _) => self.transcript.show(event),
+            Event::Settled { .. } => self.answer = pending().boxed(),
+            // An editor shows the error that its prompt is answered with.
+            Event::Error { .. } if self.client.peer == Peer::Editor && !self.work.is_empty() => {}
+            event => self.transcript.show(event),
+        }
+        if ends_work {
+            self.finish();
         }
     }
 
@@ -243,26 +247,31 @@ impl Relay {
     }
 
     fn finish(&mut self) {
-        let Some(Work { responder, model, is_cancelled, outcome, failure, .. }) =
+        let Some(Work { responder, model, is_cancelled, outcome, failures, .. }) =
             self.work.pop_front()
         else {
             return;
         };
-        self.transcript.calls.abandon();
-        let result = match (outcome, failure, model) {
-            (Some(outcome), failure, _) => {
-                failure.inspect(|failure| self.client.say(failure));
-                self.end_turn(outcome, is_cancelled)
+        let stopped = |reason: &str| Ok(json!({ "stopReason": reason }));
+        let result = match (outcome, model) {
+            (_, None) if is_cancelled => stopped("cancelled"),
+            (Some(outcome), None) => {
+                failures
+                    .iter()
+                    .filter(|_| self.client.peer == Peer::Editor)
+                    .for_each(|failure| self.client.say(failure));
+                stop_reason(outcome).and_then(stopped)
             }
-            (None, _, None) if is_cancelled => Ok(json!({ "stopReason": "cancelled" })),
-            (None, Some(failure), _) => Err(anyhow!(failure)),
-            (None, None, None) => Ok(json!({ "stopReason": "end_turn" })),
-            (None, None, Some(model)) => {
+            _ if !failures.is_empty() => Err(anyhow!(failures.join("\n"))),
+            (None, None) => stopped("end_turn"),
+            (_, Some(model)) => {
                 self.selectors.model = model;
                 Ok(self.selectors.config_options())
             }
         };
-        if let Ok(summary) = super::store().and_then(|store| store.summary(&self.client.session)) {
+        if let Ok(summary) =
+            super::sessions::store().and_then(|store| store.summary(&self.client.session))
+        {
             self.client.update(
                 "session_info_update",
                 json!({ "title": summary.title, "updatedAt": summary.updated_at }),
@@ -271,23 +280,28 @@ impl Relay {
         respond(responder, result);
         self.submit();
     }
+}
 
-    fn end_turn(&self, outcome: Outcome, is_cancelled: bool) -> Result<Value> {
-        let reason = match outcome.stop_reason {
-            _ if is_cancelled => "cancelled",
-            Stop::Cancelled => "cancelled",
-            Stop::Error => {
-                self.client.say(&outcome.files_changed.summary());
-                return Err(anyhow!(outcome.error.unwrap_or_default()));
-            }
-            Stop::Length | Stop::MaxTokens => "max_tokens",
-            Stop::MaxIterations => "max_turn_requests",
-            // Not "refusal" for a filtered reply: that would say that the prompt has left the history.
-            _ => "end_turn",
-        };
-        let why =
-            outcome.error.filter(|_| reason != "cancelled").map(|why| format!("Stopped: {why}\n"));
-        self.client.say(&(why.unwrap_or_default() + &outcome.files_changed.summary()));
-        Ok(json!({ "stopReason": reason }))
+impl Work {
+    /// Whether it has ended.
+    fn follow(&mut self, event: &Event) -> bool {
+        match event {
+            Event::Began { .. } | Event::Returned { .. } => self.has_begun = true,
+            Event::Result(outcome) => self.outcome = Some(outcome.clone()),
+            Event::Error { text } => self.failures.push(text.clone()),
+            _ => {}
+        }
+        self.has_begun && matches!(event, Event::Idle)
     }
+}
+
+fn stop_reason(outcome: Outcome) -> Result<&'static str> {
+    Ok(match outcome.stop_reason {
+        Stop::Error => return Err(anyhow!(outcome.error.unwrap_or_default())),
+        Stop::Cancelled => "cancelled",
+        Stop::Length | Stop::MaxTokens => "max_tokens",
+        Stop::MaxIterations => "max_turn_requests",
+        // Not "refusal" for a filtered reply: that would say that the prompt has left the history.
+        _ => "end_turn",
+    })
 }

@@ -5,8 +5,9 @@ use std::path::PathBuf;
 use serde_json::{Value, json};
 use stratum_protocol::message::Message;
 use stratum_protocol::plan::{Stage, Status as Progress, Step};
-use stratum_protocol::{CommandInfo, Event, Opening};
+use stratum_protocol::{CommandInfo, Event, Opening, Outcome, Stop};
 
+use super::Peer;
 use super::calls::Calls;
 use super::client::Client;
 
@@ -51,12 +52,23 @@ impl Transcript {
                 Message::Note { .. } | Message::Recalled { .. } | Message::Summary { .. } => {}
             }
         }
-        self.calls.abandon();
     }
 
     pub fn show(&mut self, event: Event) {
         let client = &self.client;
         match event {
+            Event::Began { typed } => {
+                client.tell_page(json!({ "isBusy": true, "typed": typed }));
+            }
+            Event::Idle => {
+                self.calls.abandon();
+                self.client.tell_page(json!({ "isBusy": false }));
+            }
+            Event::Queued { inputs } => client.tell_page(json!({ "queued": inputs })),
+            Event::Returned { inputs } if client.peer == Peer::Page => {
+                client.tell_page(json!({ "returned": inputs }))
+            }
+            Event::Result(outcome) => self.end_turn(outcome),
             Event::Request { .. } => self.has_text = false,
             Event::Text { text } => {
                 self.has_text = true;
@@ -128,13 +140,23 @@ impl Transcript {
             Event::Returned { inputs } => {
                 client.say(&format!("Taken back:\n{}", inputs.join("\n")))
             }
-            Event::Switch { opening: Opening::Resume(id), .. } => client
-                .say(&format!("To go on in {id}, open it from the editor's list of sessions.")),
-            Event::Switch { .. } => {
-                client.say("Start a new session with the editor's own command.")
+            Event::Switch { opening: Opening::Resume(id), .. } => {
+                client.say(&format!("To go on in {id}, open it from the list of sessions."))
             }
+            Event::Switch { .. } => client.say("Use the list of sessions to start a new one."),
             _ => {}
         }
+    }
+
+    fn end_turn(&self, Outcome { stop_reason, error, files_changed, .. }: Outcome) {
+        match (stop_reason, error) {
+            // An editor shows the error that its prompt is answered with.
+            (Stop::Error, _) if self.client.peer == Peer::Editor => {}
+            (Stop::Error, Some(why)) => self.client.notice("error", &why),
+            (Stop::Cancelled, _) | (_, None) => {}
+            (_, Some(why)) => self.client.say(&format!("Stopped: {why}")),
+        }
+        self.client.say(&files_changed.summary());
     }
 }
 

@@ -20,21 +20,26 @@ pub struct Args {
     consent: options::Consent,
 }
 
+impl Args {
+    pub fn launch(self, loader: Loader) -> Launch {
+        let log = Once::new();
+        Launch {
+            load: Box::new(move |places| {
+                loader.read(places).inspect(|config| log.call_once(|| loader.start_log(config)))
+            }),
+            scope: self.consent.agent_scope(),
+            options: Options {
+                save: true,
+                model: self.model.choice(),
+                authority: self.consent.authority(),
+                can_confirm: true,
+                is_interactive: true,
+                ..Options::default()
+            },
+        }
+    }
+}
+
 pub async fn run(args: Args, loader: Loader) -> Result<()> {
-    let log = Once::new();
-    let launch = Launch {
-        load: Box::new(move |places| {
-            loader.read(places).inspect(|config| log.call_once(|| loader.start_log(config)))
-        }),
-        scope: args.consent.agent_scope(),
-        options: Options {
-            save: true,
-            model: args.model.choice(),
-            authority: args.consent.authority(),
-            can_confirm: true,
-            is_interactive: true,
-            ..Options::default()
-        },
-    };
-    acp::serve_stdio(launch, Signals::catch()?).await
+    acp::serve_stdio(args.launch(loader), Signals::catch()?).await
 }

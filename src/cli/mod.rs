@@ -19,6 +19,7 @@ mod sessions;
 mod skills;
 mod ssh;
 mod undo;
+mod web;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -61,6 +62,9 @@ enum Command {
     Run(run::Args),
     /// Serve an editor, with the Agent Client Protocol on stdio
     Acp(acp::Args),
+    /// Use Stratum in your browser
+    #[command(after_help = "Examples:\n  stratum web\n  stratum web --port 7070 --no-open")]
+    Web(web::Args),
     /// Study this project, and write or update its STRATUM.md
     #[command(after_help = "Examples:\n  stratum init --dry-run\n  stratum init")]
     Init(init::Args),
@@ -177,6 +181,7 @@ async fn dispatch(Cli { command, chat, loader, dir }: Cli) -> Result<Exit> {
         Command::Chat(args) => return chat::start(args, loader).await,
         Command::Run(args) => return run::run(args, loader).await,
         Command::Acp(args) => acp::run(args, loader).await?,
+        Command::Web(args) => web::run(args, loader).await?,
         Command::Init(args) => return init::run(args, loader).await,
         Command::Memory(command) => {
             return tokio::task::spawn_blocking(move || memory::run(command, &loader.load()?))

@@ -20,6 +20,7 @@ mod gate;
 mod images;
 mod install;
 mod memory;
+mod page;
 mod plan;
 mod profiles;
 mod provider;

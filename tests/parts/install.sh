@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Installs one real part that the tests drive, unless the cache has it, and prints its folder.
-# Usage: install.sh llama|llama-native|ollama|model|model-3b|embeddings|mcp|conformance|acp|tmux|openssh|powershell|lsp|peers|shellcheck|python-linters
+# Usage: install.sh llama|llama-native|ollama|model|model-3b|embeddings|mcp|conformance|acp|chromium|browser-tools|tmux|openssh|powershell|lsp|peers|shellcheck|python-linters
 set -euo pipefail
 
 here=$(cd "$(dirname "$0")" && pwd)
@@ -95,17 +95,33 @@ conformance() {
 tmux_pin=3
 multiplexer() { conda_forge "tmux=$tmux_pin"; }
 
-# Unpacked and not installed, so it needs no root and starts no service. nss_wrapper gives it users of its own.
-openssh() {
+# Unpacked and not installed, so it needs no root and starts no service.
+unpack_debian() {
   local apt=(apt-get --quiet --yes -o Debug::NoLocking=1 -o "Dir::State::Lists=$dir/apt" -o "Dir::Cache=$dir/apt") package
   mkdir -p "$dir/apt/partial" "$dir/apt/archives/partial"
   "${apt[@]}" update
-  "${apt[@]}" install --download-only --reinstall --no-install-recommends openssh-server openssh-client libnss-wrapper
+  "${apt[@]}" install --download-only --reinstall --no-install-recommends "$@"
   for package in "$dir"/apt/archives/*.deb; do
     dpkg-deb --extract "$package" "$dir"
   done
-  ln -s "$(dirname "$(find "$dir" -name libnss_wrapper.so)")" "$dir/libraries"
   rm -rf "$dir/apt"
+}
+
+# nss_wrapper gives it users of its own.
+openssh() {
+  unpack_debian openssh-server openssh-client libnss-wrapper
+  ln -s "$(dirname "$(find "$dir" -name libnss_wrapper.so)")" "$dir/libraries"
+}
+
+chromium() {
+  unpack_debian chromium chromium-common fonts-dejavu-core
+  echo "<fontconfig><dir>$dir/usr/share/fonts</dir><cachedir>$dir/font-cache</cachedir></fontconfig>" >"$dir/fonts.conf"
+  cat >"$dir/chromium" <<END
+#!/bin/sh
+export LD_LIBRARY_PATH='$(find "$dir" -name '*.so*' -printf '%h\n' | sort -u | paste -sd:)' FONTCONFIG_FILE='$dir/fonts.conf'
+exec '$dir/usr/lib/chromium/chromium' "\$@"
+END
+  chmod +x "$dir/chromium"
 }
 
 powershell_pin=7.6
@@ -123,7 +139,13 @@ language_servers() {
 acp_pin=1
 acp() {
   PATH=$("$here/install.sh" mcp)/bin:$PATH npm install --prefix "$dir" --ignore-scripts --no-audit --no-fund \
-    @agentclientprotocol/sdk@2.12.1 zod@4 acpx@0.19.1 oxlint@1.20.0
+    @agentclientprotocol/sdk@2.12.1 zod@4 acpx@0.19.1
+}
+
+browser_tools_pin=1
+browser_tools() {
+  PATH=$("$here/install.sh" mcp)/bin:$PATH npm install --prefix "$dir" --ignore-scripts --no-audit --no-fund \
+    playwright-core@1.66.1 axe-core@4.14.1
 }
 
 peers_pin=1
@@ -144,7 +166,7 @@ python_linters() {
   "$dir/bin/pip" install --quiet ruff==0.14.0 mypy==1.18.2
 }
 
-part=${1:?usage: install.sh llama|llama-native|ollama|model|model-3b|embeddings|mcp|conformance|acp|tmux|openssh|powershell|lsp|peers|shellcheck|python-linters}
+part=${1:?usage: install.sh llama|llama-native|ollama|model|model-3b|embeddings|mcp|conformance|acp|chromium|browser-tools|tmux|openssh|powershell|lsp|peers|shellcheck|python-linters}
 case $part in
   llama) dir=$cache/llama-$llama_pin ;;
   llama-native) dir=$cache/llama-native-$llama_native_pin ;;
@@ -156,6 +178,8 @@ case $part in
   conformance) dir=$cache/conformance-$conformance_pin ;;
   acp) dir=$cache/acp-$acp_pin ;;
   tmux) dir=$cache/tmux-$tmux_pin ;;
+  browser-tools) dir=$cache/browser-tools-$browser_tools_pin ;;
+  chromium) dir=$cache/chromium ;;
   openssh) dir=$cache/openssh ;;
   powershell) dir=$cache/powershell-$powershell_pin ;;
   lsp) dir=$cache/lsp-$lsp_pin ;;
@@ -181,6 +205,8 @@ if [ ! -e "$dir/.complete" ]; then
     acp) acp ;;
     tmux) multiplexer ;;
     openssh) openssh ;;
+    chromium) chromium ;;
+    browser-tools) browser_tools ;;
     powershell) powershell ;;
     lsp) language_servers ;;
     peers) peers ;;

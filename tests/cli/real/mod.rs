@@ -8,6 +8,7 @@ mod lsp;
 mod mcp;
 mod ollama;
 mod packages;
+mod page;
 mod powershell;
 mod small_model;
 mod ssh;
