@@ -54,6 +54,18 @@ pub fn create_private_dir(dir: &Path) -> io::Result<()> {
     builder.recursive(true).create(dir).map_err(|error| named(error, "create", dir))
 }
 
+/// A folder that is not there has none.
+pub fn sorted_entries(dir: &Path) -> io::Result<Vec<PathBuf>> {
+    let mut paths: Vec<_> = match fs_err::read_dir(dir) {
+        Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => {
+            Vec::new()
+        }
+        entries => entries?.flatten().map(|entry| entry.path()).collect(),
+    };
+    paths.sort();
+    Ok(paths)
+}
+
 /// Opens a file that only its owner can read, for reading and appending. Makes it if need be.
 pub fn open_private_log(path: &Path) -> io::Result<File> {
     path.parent().map_or(Ok(()), create_private_dir)?;

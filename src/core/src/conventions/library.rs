@@ -1,6 +1,5 @@
 //! Finds the skills and the command files.
 
-use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -84,17 +83,10 @@ impl Library {
 
     /// `above` are the folders between the top one and this.
     fn add_folder(&mut self, folder: &Path, above: &[&str], format: Format, reader: &Reader) {
-        let entries = match fs_err::read_dir(folder) {
-            Ok(entries) => entries,
-            Err(error)
-                if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) =>
-            {
-                return;
-            }
+        let paths = match stratum_kit::files::sorted_entries(folder) {
+            Ok(paths) => paths,
             Err(error) => return self.warnings.push(error.to_string()),
         };
-        let mut paths: Vec<_> = entries.flatten().map(|entry| entry.path()).collect();
-        paths.sort();
         for path in paths {
             self.entries += 1;
             let name = path.file_name().unwrap_or_default().to_string_lossy();

@@ -3,7 +3,6 @@
 mod parse;
 
 use std::collections::BTreeMap;
-use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, ensure};
@@ -63,17 +62,10 @@ impl Profiles {
 
     /// `claude_depth` is `None` for a folder of our own.
     fn add_folder(&mut self, dir: &Path, claude_depth: Option<usize>) {
-        let entries = match fs_err::read_dir(dir) {
-            Ok(entries) => entries,
-            Err(error)
-                if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) =>
-            {
-                return;
-            }
+        let paths = match stratum_kit::files::sorted_entries(dir) {
+            Ok(paths) => paths,
             Err(error) => return self.unreadable.push(error.to_string()),
         };
-        let mut paths: Vec<_> = entries.flatten().map(|entry| entry.path()).collect();
-        paths.sort();
         for path in paths {
             match claude_depth {
                 Some(depth @ ..MAX_DEPTH) if path.is_dir() => {
