@@ -2,6 +2,7 @@
 
 mod acp;
 mod cli;
+mod command_text;
 mod logging;
 mod serve;
 mod term;

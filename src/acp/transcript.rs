@@ -120,23 +120,7 @@ impl Transcript {
                 "info",
                 &format!("Compacted from {tokens_before} to {tokens_after} tokens."),
             ),
-            Event::Note { text }
-            | Event::Warning { text }
-            | Event::Error { text }
-            | Event::Patch { text }
-            | Event::Preview { text } => client.say(&text),
-            Event::Listing { title, entries } => client.say(&listing(title, entries)),
-            Event::Pick { command, menu } => {
-                let entries = menu.choices.into_iter().map(|choice| {
-                    let label = if choice.label == choice.value { "" } else { &choice.label };
-                    let meaning = format!("{label}  {}", choice.detail);
-                    (choice.value, meaning)
-                });
-                client.say(&listing(format!("{command} takes one of these:"), entries));
-            }
-            Event::Transcript(transcript) => client.say(
-                &Vec::from_iter(transcript.messages.iter().map(Message::content)).join("\n\n"),
-            ),
+            Event::Warning { text } | Event::Error { text } => client.say(&text),
             Event::Returned { inputs } => {
                 client.say(&format!("Taken back:\n{}", inputs.join("\n")))
             }
@@ -144,7 +128,7 @@ impl Transcript {
                 client.say(&format!("To go on in {id}, open it from the list of sessions."))
             }
             Event::Switch { .. } => client.say("Use the list of sessions to start a new one."),
-            _ => {}
+            event => crate::command_text::of(&event).iter().for_each(|text| client.say(text)),
         }
     }
 
@@ -182,10 +166,4 @@ fn available(commands: Vec<CommandInfo>) -> Value {
         json!({ "name": name.trim_start_matches('/'), "description": description, "input": input })
     });
     json!({ "availableCommands": Vec::from_iter(listed) })
-}
-
-fn listing(title: String, entries: impl IntoIterator<Item = (String, String)>) -> String {
-    entries.into_iter().fold(title, |all, (name, meaning)| {
-        all + format!("\n  {}  {}", name.trim(), meaning.trim()).trim_end()
-    })
 }

@@ -14,23 +14,6 @@ pub struct CommandOutput {
 impl CommandOutput {
     pub fn add(&mut self, event: &Event) {
         let block = match event {
-            Event::Note { text } | Event::Patch { text } | Event::Preview { text } => text.clone(),
-            Event::Listing { title, entries } => {
-                listing(title, entries.iter().map(|(name, meaning)| (name, meaning.clone())))
-            }
-            Event::Pick { command, menu } => {
-                let entries = menu.choices.iter().map(|choice| {
-                    let label = if choice.label == choice.value { "" } else { &choice.label };
-                    (&choice.value, format!("{label}  {}", choice.detail))
-                });
-                listing(&format!("{command} takes one of these:"), entries)
-            }
-            Event::Transcript(transcript) => transcript
-                .messages
-                .iter()
-                .map(|message| message.content())
-                .collect::<Vec<_>>()
-                .join("\n\n"),
             Event::Switch { opening: Opening::Resume(id), .. } => {
                 self.session_id = Some(id.clone());
                 format!("To go on there: stratum run --resume {id} \"<task>\"")
@@ -42,7 +25,7 @@ impl CommandOutput {
                 return self.failure = Some(text.clone());
             }
             Event::Status(status) => return self.usage = status.usage,
-            _ => return,
+            event => return self.blocks.extend(crate::command_text::of(event)),
         };
         self.blocks.push(block);
     }
@@ -67,13 +50,4 @@ impl CommandOutput {
             error,
         }
     }
-}
-
-fn listing<'a>(title: &str, entries: impl Iterator<Item = (&'a String, String)>) -> String {
-    let line = |(name, meaning): (&String, String)| {
-        format!("\n  {}  {}", name.trim(), meaning.trim().replace('\n', "\n    "))
-            .trim_end()
-            .to_owned()
-    };
-    entries.map(line).fold(title.into(), |all, line| all + &line)
 }
