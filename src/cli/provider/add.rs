@@ -3,13 +3,11 @@
 use std::num::NonZeroUsize;
 
 use anyhow::{Context, Result, ensure};
-use serde_json::json;
 
 use crate::term;
 use stratum_agent::provider::{self, Client};
-use stratum_hub::address::Address;
 use stratum_hub::config::settings::Provider;
-use stratum_hub::config::{self, Config, Editor, Key};
+use stratum_hub::config::{self, Config, NewProvider};
 
 const USUAL_URL: &str = "http://localhost:11434/v1";
 
@@ -46,33 +44,18 @@ pub async fn run(mut args: Args, config: &Config) -> Result<()> {
         );
         wizard(&mut args, config).await?;
     }
-    let base_url = args.base_url.as_deref().unwrap_or_default();
-    Address::parse(&config::expand_text(base_url, |_| {}))?;
     let alias = args.alias.as_deref().unwrap_or("default");
-    ensure!(!alias.trim().is_empty(), "the alias is empty");
-
+    let api_key = args.stored_key()?;
+    let provider = NewProvider {
+        alias,
+        base_url: args.base_url.as_deref().unwrap_or_default(),
+        api_key: api_key.as_deref(),
+        model: args.model.as_deref(),
+        context_window: args.context_window,
+        is_default: args.default || config.settings.provider.providers.is_empty(),
+    };
     let file = config.places.config_to_write(args.global);
-    let (editor, key) = (Editor::open(&file, &config.places)?, Key::provider(alias));
-    let before = key.find(editor.original());
-    // The key of one server must not be sent to another.
-    if before.is_some_and(|before| before["baseUrl"] != config::expand_text(base_url, |_| {})) {
-        editor.remove(&key.child("apiKey"));
-    }
-    let fields = [
-        ("type", json!("openai-compatible")),
-        ("baseUrl", json!(base_url)),
-        ("apiKey", json!(args.stored_key()?)),
-        ("model", json!(args.model)),
-        ("contextWindow", json!(args.context_window)),
-    ];
-    for (name, value) in fields.iter().filter(|(_, value)| !value.is_null()) {
-        editor.set(&key.child(name), value)?;
-    }
-    if args.default || config.settings.provider.providers.is_empty() {
-        editor.set(&super::default_key(), &json!(alias))?;
-    }
-    let verb = if before.is_some() { "Updated" } else { "Added" };
-    editor.save()?;
+    let verb = if provider.save(&file, &config.places)? { "Updated" } else { "Added" };
     term::note(format!("{verb} {alias} in {}.", file.display()));
     Ok(())
 }

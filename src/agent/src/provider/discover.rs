@@ -26,6 +26,14 @@ const ANSWER_TIME: Duration = Duration::from_secs(1);
 )]
 pub struct NoProvider;
 
+#[derive(serde::Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct LocalServer {
+    alias: &'static str,
+    base_url: String,
+    models: Vec<String>,
+}
+
 /// An alias and its settings.
 pub async fn discover() -> Result<(String, Provider), NoProvider> {
     let variable = |name| std::env::var(name).ok().filter(|value: &String| !value.is_empty());
@@ -38,18 +46,22 @@ pub async fn discover() -> Result<(String, Provider), NoProvider> {
         };
         return Ok((ENVIRONMENT_ALIAS.into(), provider));
     }
+    // An idle Ollama with no models must not hide a server that has one.
+    let found = local_servers().await.into_iter().min_by_key(|server| server.models.is_empty());
+    let LocalServer { alias, base_url, .. } = found.ok_or(NoProvider)?;
+    Ok((alias.into(), Provider { base_url: Some(base_url), ..Provider::default() }))
+}
+
+/// Those that answer on their usual ports.
+pub async fn local_servers() -> Vec<LocalServer> {
     let overrides = std::env::var(OVERRIDE_VARIABLE).ok();
     let checks = candidates(overrides.as_deref()).into_iter().map(async |(alias, url)| {
-        let provider = Provider { base_url: Some(url.into()), ..Provider::default() };
-        let models = tokio::time::timeout(ANSWER_TIME, Client::new(&provider).ok()?.models())
-            .await
-            .ok()?
-            .ok()?;
-        Some((models.is_empty(), alias, provider))
+        let client =
+            Client::new(&Provider { base_url: Some(url.into()), ..Provider::default() }).ok()?;
+        let models = tokio::time::timeout(ANSWER_TIME, client.models()).await.ok()?.ok()?;
+        Some(LocalServer { alias, base_url: url.into(), models })
     });
-    // An idle Ollama with no models must not hide a server that has one.
-    let found = join_all(checks).await.into_iter().flatten().min_by_key(|(is_empty, ..)| *is_empty);
-    found.map(|(_, alias, provider)| (alias.into(), provider)).ok_or(NoProvider)
+    join_all(checks).await.into_iter().flatten().collect()
 }
 
 fn candidates(overrides: Option<&str>) -> Vec<(&'static str, &str)> {

@@ -25,7 +25,7 @@ use stratum_kit::text;
 use stratum_protocol::message::{Message, Reasoning, ToolCall};
 
 pub use client::Client;
-pub use discover::discover;
+pub use discover::{NoProvider, discover, local_servers};
 pub use endpoint::Endpoint;
 pub use failure::{Failure, Kind, Overflow};
 pub use router::{Router, choose};
