@@ -61,13 +61,13 @@ impl Jobs {
     }
 
     pub fn running(&self, session: &str) -> Vec<Arc<Job>> {
-        let is_running = |job: &Arc<Job>| job.session == session && job.ending().is_none();
+        let is_running = |job: &Arc<Job>| job.session == session && job.is_running();
         self.all().into_iter().filter(is_running).collect()
     }
 
     /// Of every session.
     pub fn count_running(&self) -> usize {
-        self.all().iter().filter(|job| job.ending().is_none()).count()
+        self.all().iter().filter(|job| job.is_running()).count()
     }
 
     /// Moves when one starts or ends.
@@ -81,7 +81,7 @@ impl Jobs {
 
     pub(crate) fn make_room(&self) -> Result<()> {
         let mut jobs = lock(&self.by_number);
-        let running = jobs.values().filter(|job| job.ending().is_none()).count();
+        let running = jobs.values().filter(|job| job.is_running()).count();
         ensure!(running < MAX_RUNNING, "{MAX_RUNNING} jobs are running already. Stop one first.");
         if jobs.len() >= MAX_KEPT {
             jobs.extract_if(.., |_, job| job.ending().is_some()).next();
@@ -119,6 +119,10 @@ impl Job {
     /// Its target and its command.
     pub fn what(&self) -> String {
         format!("{}: {}", self.order.site.target(), self.order.command.script)
+    }
+
+    pub fn is_running(&self) -> bool {
+        self.ending().is_none()
     }
 
     pub fn state(&self) -> String {

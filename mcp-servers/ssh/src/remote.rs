@@ -124,6 +124,12 @@ impl Remote {
         Ok(self.jumps()?.into_iter().next())
     }
 
+    pub fn is_connected(&self) -> bool {
+        self.pooled
+            .try_lock()
+            .is_ok_and(|pooled| pooled.as_ref().is_some_and(|connection| connection.is_sound()))
+    }
+
     /// Logs in, and times one round trip.
     pub async fn latency(&self) -> Result<Duration> {
         let (connection, _) = self.connection().await?;

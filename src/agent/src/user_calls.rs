@@ -40,7 +40,7 @@ impl Agent {
         for call in calls {
             let Some(ran) = self.run_alone(call, calls.len(), author, cancel).await else { return };
             self.attached.extend(ran.images);
-            self.say(Message::note(format!("[From the user: {}]\n{}", call.typed, ran.output)));
+            self.say(Message::from_user_call(&call.typed, &ran.output));
         }
     }
 

@@ -7,18 +7,18 @@ use std::sync::{Arc, Mutex};
 use anyhow::{Context, Result};
 use async_trait::async_trait;
 use futures::FutureExt;
-use indexmap::IndexMap;
 use rmcp::model::InputResponses;
 use stratum_agent::Output;
 use stratum_hub::bus::{Asks, Audience, answer_forms};
 use stratum_kit::{Redactor, lock};
 use stratum_plan::Respondent;
 use stratum_protocol::message::Message;
-use stratum_protocol::subagent::Subagent;
 use stratum_protocol::{Activity, Event, Question, QuestionId, Reply, Status, TurnId, Update};
 use stratum_sessions::{Record, Session as Saved, Writer};
 use tokio::sync::{mpsc, oneshot};
 use tokio::task::spawn_blocking;
+
+use crate::ongoing::Ongoing;
 
 pub struct Feed {
     pub session: Arc<str>,
@@ -41,16 +41,6 @@ struct Subscribers {
     senders: Vec<mpsc::UnboundedSender<Update>>,
     turn: TurnId,
     ongoing: Ongoing,
-}
-
-/// What a new subscriber must hear, since the session's file does not have it.
-#[derive(Default)]
-struct Ongoing {
-    /// The latest event of each kind that stays true until the next.
-    states: IndexMap<&'static str, Event>,
-    subagents: IndexMap<String, Subagent>,
-    /// Of the reply that is being written.
-    text: String,
 }
 
 impl Feed {
@@ -202,7 +192,7 @@ impl Output for Feed {
     }
 
     fn said(&self, message: &Message) {
-        lock(&self.subscribers).ongoing.text.clear();
+        lock(&self.subscribers).ongoing.forget(message);
         self.record(Record::Message { message: Cow::Borrowed(message) });
     }
 
@@ -241,48 +231,5 @@ fn own_words(event: &mut Event) -> Option<&mut String> {
         Event::Result(outcome) => outcome.error.as_mut(),
         Event::FromSubagent { event, .. } => own_words(event),
         _ => None,
-    }
-}
-
-impl Ongoing {
-    fn follow(&mut self, event: &Event) {
-        match event {
-            Event::Status(_) => self.keep("status", event),
-            Event::Mode { .. } => self.keep("mode", event),
-            Event::Surroundings { .. } => self.keep("surroundings", event),
-            Event::Todos { .. } => self.keep("todos", event),
-            Event::Servers { .. } => self.keep("servers", event),
-            Event::Commands { .. } => self.keep("commands", event),
-            Event::Queued { .. } => self.keep("queued", event),
-            Event::Question { .. } => self.keep("question", event),
-            Event::Settled { .. } => {
-                self.states.shift_remove("question");
-            }
-            // The transcript has what was typed.
-            Event::Began { .. } => self.keep("began", &Event::Began { typed: None }),
-            Event::Idle => {
-                self.states.shift_remove("began");
-                self.text.clear();
-            }
-            Event::Text { text } => self.text += text,
-            Event::Discard | Event::Request { .. } => self.text.clear(),
-            Event::Subagent(subagent) if subagent.state.is_over() => {
-                self.subagents.shift_remove(&subagent.name);
-            }
-            Event::Subagent(subagent) => {
-                self.subagents.insert(subagent.name.clone(), subagent.clone());
-            }
-            _ => {}
-        }
-    }
-
-    fn keep(&mut self, kind: &'static str, event: &Event) {
-        self.states.insert(kind, event.clone());
-    }
-
-    fn events(&self) -> Vec<Event> {
-        let subagents = self.subagents.values().cloned().map(Event::Subagent);
-        let text = (!self.text.is_empty()).then(|| Event::Text { text: self.text.clone() });
-        self.states.values().cloned().chain(subagents).chain(text).collect()
     }
 }

@@ -8,6 +8,7 @@ mod feed;
 mod hooks;
 pub mod init;
 mod lsp;
+mod ongoing;
 mod runtime;
 mod scripts;
 mod session;
@@ -16,6 +17,7 @@ mod team;
 pub mod undo;
 pub mod workspace;
 
+pub use commands::mentions::list as list_files;
 pub use runtime::{Location, Runtime, locate};
 pub use session::{Handle, Options, Subscription, Terms};
 pub use supervisor::Parent;

@@ -56,6 +56,7 @@ pub struct Workspace {
     pub(crate) scripts: Arc<Scripts>,
     pub(crate) diagnostics: Arc<hooks::Diagnostics>,
     pub(crate) undo: undo::Store,
+    pub(crate) inventory: Inventory,
     pub(crate) kept: Kept,
     /// The subagents of callers that have no session.
     pub(crate) team: Arc<Team>,
@@ -88,12 +89,14 @@ pub fn inventory(config: &Config) -> Inventory {
 impl Workspace {
     /// Starts every server, and waits for none.
     pub fn start(config: Config, scope: Scope) -> Result<Arc<Self>> {
+        let shell =
+            if config.places.is_conversation() { "no shell" } else { stratum_shell::LANGUAGE };
         let kept = Kept {
             jobs: Jobs::default(),
             stamps: ReadStamps::default(),
             command_times: CommandTimes::default(),
             scope,
-            setting: prompt::setting(&config.places.cwd, stratum_shell::LANGUAGE),
+            setting: prompt::setting(&config.places.cwd, shell),
         };
         let (workspace, external) = Self::with_builtins(config, kept)?;
         workspace.bus.add_external(external);
@@ -119,7 +122,8 @@ impl Workspace {
         let tools = &config.settings.tools;
         let places = &config.places;
         let inventory = inventory(&config);
-        let hosts = if scope.no_ssh { Hosts::default() } else { inventory.hosts() };
+        let has_shell = !places.is_conversation();
+        let hosts = if scope.no_ssh || !has_shell { Hosts::default() } else { inventory.hosts() };
         let ssh = (!hosts.0.is_empty()).then(|| Transfers(inventory.clone()));
         let names = [
             Fs::NAME,
@@ -147,18 +151,20 @@ impl Workspace {
             kept.stamps.clone(),
             places.locks(),
         ));
-        bus.add_builtin(Shell {
-            timeout: Duration::from_millis(tools.bash_timeout.get()),
-            max_bytes: tools.exec_max_bytes,
-            audit: AuditLog { path: config.audit_log(), redactor: config.redactor.clone() },
-            hosts,
-            jobs: kept.jobs.clone(),
-            times: kept.command_times.clone(),
-            secrets: Secrets {
-                variables: config.secret_variables(),
-                redactor: config.redactor.clone(),
-            },
-        });
+        if has_shell {
+            bus.add_builtin(Shell {
+                timeout: Duration::from_millis(tools.bash_timeout.get()),
+                max_bytes: tools.exec_max_bytes,
+                audit: AuditLog { path: config.audit_log(), redactor: config.redactor.clone() },
+                hosts,
+                jobs: kept.jobs.clone(),
+                times: kept.command_times.clone(),
+                secrets: Secrets {
+                    variables: config.secret_variables(),
+                    redactor: config.redactor.clone(),
+                },
+            });
+        }
         if let Some(transfers) = ssh {
             bus.add_builtin(transfers);
         }
@@ -214,6 +220,7 @@ impl Workspace {
                 scripts,
                 diagnostics,
                 undo,
+                inventory,
                 kept,
                 team,
             }),

@@ -162,6 +162,11 @@ pub enum Event {
         text: String,
     },
     Transcript(Transcript),
+    /// A rewind or a redo has changed the conversation, which is now this.
+    Rewritten {
+        transcript: Vec<Message>,
+        subagents: Transcripts,
+    },
     /// Values that `command` takes. To pick one, submit the command with it.
     Pick {
         command: String,

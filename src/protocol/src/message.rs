@@ -54,6 +54,8 @@ pub enum Part {
     Image(Image),
 }
 
+const USER_CALL: &str = "[From the user: ";
+
 /// Of the images in a conversation, the model gets this many of the latest.
 pub const KEPT_IMAGES: usize = 4;
 
@@ -162,6 +164,17 @@ impl Message {
 
     pub fn note(content: impl Into<String>) -> Self {
         Self::Note { content: content.into() }
+    }
+
+    /// What a call of the user's gave. `typed` is its `!command` or `@path`.
+    pub fn from_user_call(typed: &str, output: &str) -> Self {
+        Self::note(format!("{USER_CALL}{typed}]\n{output}"))
+    }
+
+    /// What was typed and what it gave, if this is such a note.
+    pub fn as_user_call(&self) -> Option<(&str, &str)> {
+        let Self::Note { content } = self else { return None };
+        content.strip_prefix(USER_CALL)?.split_once("]\n")
     }
 
     pub fn answer(content: impl Into<String>) -> Self {

@@ -159,6 +159,8 @@ impl Chat {
                 self.refresh_palette();
             }
             Event::Servers { servers } => self.bar.servers = servers,
+            // A terminal cannot take back what has scrolled away. A note says what the model has forgotten.
+            Event::Rewritten { .. } => {}
             Event::Health { provider, is_up } => {
                 if provider == self.bar.status.provider && self.activity.is_none() {
                     self.bar.health = if is_up { Health::Up } else { Health::Down };

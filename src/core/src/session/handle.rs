@@ -47,7 +47,7 @@ impl Handle {
         &self.session.feed.session
     }
 
-    pub(crate) fn is_open(&self) -> bool {
+    pub fn is_open(&self) -> bool {
         !self.ops.is_closed()
     }
 

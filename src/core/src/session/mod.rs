@@ -5,6 +5,7 @@ mod inbox;
 mod inquiries;
 mod model;
 mod occasions;
+mod overview;
 mod queries;
 mod recipes;
 mod rewind;

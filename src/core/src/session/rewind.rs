@@ -265,13 +265,15 @@ impl Session {
         self.feed.sync().await;
         let saved = self.feed.read().await?;
         agent.replace_history(saved.history);
+        self.feed
+            .emit(Event::Rewritten { transcript: saved.transcript, subagents: saved.subagents });
         self.planning.restore(saved.plan.unwrap_or_default());
         self.todos.restore(saved.todos);
         self.workspace().kept.stamps.restore(&self.feed.session, saved.stamps);
         Ok(())
     }
 
-    async fn in_undo_store<T: Send + 'static>(
+    pub(super) async fn in_undo_store<T: Send + 'static>(
         &self,
         work: impl FnOnce(Store) -> Result<T> + Send + 'static,
     ) -> Result<T> {

@@ -8,6 +8,8 @@ use stratum_kit::{Locks, files};
 use super::Trust;
 
 pub const CONFIG_FILE: &str = ".stratumrc.json";
+/// Outside Stratum's own folder, which tools may not write in, and where a person can find what was made.
+const CONVERSATIONS: &str = "~/stratum-conversations";
 
 /// Every path is absolute, with symlinks followed.
 #[derive(Clone, Debug)]
@@ -87,6 +89,16 @@ impl Places {
 
     pub fn has_project(&self) -> bool {
         !is_too_wide(&self.project)
+    }
+
+    /// Holds a folder for each plain conversation.
+    pub fn conversations(&self) -> PathBuf {
+        self.resolve(Path::new(CONVERSATIONS))
+    }
+
+    /// A plain conversation has no shell and no hosts, in whichever front end it is resumed.
+    pub fn is_conversation(&self) -> bool {
+        self.cwd.parent() == Some(&self.conversations())
     }
 
     /// Where file tools may write without asking.
