@@ -9,6 +9,7 @@ use stratum_protocol::subagent::Subagent;
 use stratum_protocol::{Confirmation, Detail};
 
 use super::client::{Client, fenced};
+use super::{Peer, prompt};
 
 const TITLE_CHARS: usize = 200;
 /// Each update replaces the one before, so only the end of a running call's output is sent.
@@ -42,6 +43,10 @@ impl Calls {
         subject: Option<String>,
         arguments: Value,
     ) {
+        // One that runs while its session is loaded is in the history too.
+        if self.open.contains_key(&id) {
+            return;
+        }
         let call = Call {
             name,
             subject: subject.unwrap_or_default(),
@@ -54,7 +59,7 @@ impl Calls {
             "tool_call",
             json!({
                 "toolCallId": id,
-                "title": text::one_line(&format!("{} {}", call.name, call.subject), TITLE_CHARS),
+                "title": call.title(),
                 "name": call.name,
                 "kind": kind(&call.name),
                 "status": "pending",
@@ -73,7 +78,9 @@ impl Calls {
     }
 
     pub fn add_output(&mut self, id: &str, output: &str) {
-        let Some(Call { live, .. }) = self.open.get_mut(id) else { return };
+        let Some(Call { live, .. }) = self.open.get_mut(id).filter(|_| !output.is_empty()) else {
+            return;
+        };
         *live += output;
         live.drain(..live.ceil_char_boundary(live.len().saturating_sub(LIVE_BYTES)));
         let content = [plain("", live)];
@@ -110,8 +117,11 @@ impl Calls {
     }
 
     pub fn add_subagents_line(&mut self, name: &str, line: &str) {
-        if let Some(id) = self.subagents.get(name).cloned() {
-            self.add_output(&id, &format!("[{name}] {}\n", text::one_line(line, TITLE_CHARS)));
+        let Some(id) = self.subagents.get(name).cloned() else { return };
+        let line = text::one_line(line, TITLE_CHARS);
+        match self.client.peer {
+            Peer::Editor => self.add_output(&id, &format!("[{name}] {line}\n")),
+            Peer::Page => self.update(&id, json!({ "_meta": { "stratum": { "step": line } } })),
         }
     }
 
@@ -145,6 +155,13 @@ impl Calls {
 }
 
 impl Call {
+    fn title(&self) -> String {
+        if prompt::is_pasted_image(Path::new(&self.subject)) {
+            return format!("{} the attached image", self.name);
+        }
+        text::one_line(&format!("{} {}", self.name, self.subject), TITLE_CHARS)
+    }
+
     /// Only on this machine, since the editor would take a host's path for its own.
     fn file(&self, cwd: &Path) -> Option<String> {
         let is_here =

@@ -2,6 +2,8 @@
 
 mod calls;
 mod client;
+mod extensions;
+mod listing;
 mod opening;
 mod prompt;
 mod questions;
@@ -9,6 +11,7 @@ mod relay;
 mod selectors;
 mod server;
 mod sessions;
+mod setup;
 mod transcript;
 
 use std::io;
@@ -72,6 +75,10 @@ fn invalid(why: impl Into<String>) -> anyhow::Error {
 
 fn not_found(why: String) -> anyhow::Error {
     Error::new(ErrorCode::RESOURCE_NOT_FOUND, why).into()
+}
+
+fn not_open(id: impl std::fmt::Display) -> anyhow::Error {
+    not_found(format!("the session {id} is not open. Load it first."))
 }
 
 /// The reason goes in the error's message, which is the part that editors show.

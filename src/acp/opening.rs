@@ -6,10 +6,12 @@ use agent_client_protocol::v1::schema::McpServer as Offered;
 use agent_client_protocol::{Error, ErrorCode};
 use anyhow::Result;
 use serde_json::{Value, json};
+use stratum_agent::provider::NoProvider;
 use stratum_core::{Handle, Options, Runtime, Subscription};
 use stratum_hub::bus::Scope;
 use stratum_hub::config::settings::McpServer;
 use stratum_hub::config::{Config, Ledger, Places, Untrusted};
+use stratum_kit::files;
 use stratum_protocol::Opening;
 
 use super::{invalid, not_found};
@@ -31,7 +33,23 @@ pub struct Wanted {
 }
 
 impl Launch {
-    pub(super) async fn open(
+    /// A new session in the folder of the conversations gets a folder of its own in there.
+    pub(super) async fn open(&self, wanted: Wanted) -> Result<(Runtime, Handle, Subscription)> {
+        let conversations = Places::find()?.conversations();
+        if wanted.id.is_some() || wanted.cwd != conversations {
+            return self.open_in_folder(wanted).await;
+        }
+        let cwd = conversations.join(format!(
+            "{}-{:06x}",
+            jiff::Zoned::now().date(),
+            fastrand::u32(..1 << 24)
+        ));
+        files::create_private_dir(&cwd)?;
+        let opened = self.open_in_folder(Wanted { cwd: cwd.clone(), ..wanted }).await;
+        opened.inspect_err(|_| remove_empty_conversation(&cwd))
+    }
+
+    async fn open_in_folder(
         &self,
         Wanted { id, cwd, servers, trusted }: Wanted,
     ) -> Result<(Runtime, Handle, Subscription)> {
@@ -67,7 +85,9 @@ impl Launch {
             }
             Err(error) => {
                 runtime.close().await;
-                Err(error)
+                let Some(missing) = error.downcast_ref::<NoProvider>() else { return Err(error) };
+                let error = Error::new(ErrorCode::INTERNAL_ERROR, missing.to_string());
+                Err(error.data(json!({ "needsProvider": true })).into())
             }
         }
     }
@@ -100,6 +120,13 @@ pub fn places(cwd: &Path) -> Result<Places> {
         )));
     }
     Places::around(if cfg!(unix) { fs_err::canonicalize(cwd)? } else { cwd.into() })
+}
+
+/// A folder that holds anything is the user's, and stays.
+pub fn remove_empty_conversation(folder: &Path) {
+    if Places::around(folder.into()).is_ok_and(|places| places.is_conversation()) {
+        std::fs::remove_dir(folder).ok();
+    }
 }
 
 fn guest(offered: Offered) -> Result<McpServer, String> {

@@ -12,6 +12,8 @@ use url::Url;
 
 use super::invalid;
 
+const IMAGE_PREFIX: &str = "stratum-image-";
+
 #[derive(Default)]
 pub struct Prompt {
     words: String,
@@ -89,11 +91,16 @@ impl Prompt {
             .map_err(|error| invalid(format!("an image is not base64: {error}")))?;
         let picture = Picture::read(&bytes[..])
             .map_err(|error| invalid(format!("an attachment cannot be used: {error:#}")))?;
-        let file = NamedTempFile::with_prefix("image-")?;
+        let file = NamedTempFile::with_prefix(IMAGE_PREFIX)?;
         fs_err::write(file.path(), picture.bytes)?;
         self.images.push(file);
         Ok(())
     }
+}
+
+pub fn is_pasted_image(path: &Path) -> bool {
+    path.strip_prefix(std::env::temp_dir())
+        .is_ok_and(|name| name.to_string_lossy().starts_with(IMAGE_PREFIX))
 }
 
 /// Relative, if it is in the working directory.

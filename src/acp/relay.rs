@@ -86,7 +86,7 @@ pub async fn run(
         early.push(update.event);
     }
     if replays {
-        relay.transcript.replay(snapshot.transcript);
+        relay.transcript.replay(snapshot.transcript, snapshot.subagents);
         if relay.handle.activity() == Activity::Idle {
             relay.transcript.calls.abandon();
         }
@@ -94,6 +94,7 @@ pub async fn run(
     let mut response = relay.selectors.config_options();
     response["sessionId"] = snapshot.id.into();
     response["modes"] = relay.selectors.modes();
+    response["_meta"] = json!({ "stratum": { "cwd": relay.cwd.to_string_lossy() } });
     respond(responder, Ok(response));
     snapshot.notes.iter().for_each(|note| relay.client.notice("info", note));
     snapshot.warnings.iter().for_each(|warning| relay.client.notice("warning", warning));

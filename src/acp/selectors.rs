@@ -17,7 +17,7 @@ pub struct Selectors {
 
 impl Selectors {
     pub fn config_options(&self) -> Value {
-        let modes = Mode::ALL.map(|mode| json!({ "value": mode.name(), "name": mode.name(), "description": mode.meaning() }));
+        let modes = Mode::ALL.map(|mode| json!({ "value": mode.name(), "name": label(mode), "description": mode.meaning() }));
         let unlisted = Some(&self.model).filter(|model| !self.models.contains(model));
         let models = unlisted.into_iter().chain(&self.models).map(|model| {
             json!({ "value": model, "name": if model.is_empty() { "Choose a model" } else { model } })
@@ -31,9 +31,19 @@ impl Selectors {
     /// For editors that know no config options.
     pub fn modes(&self) -> Value {
         let modes = Mode::ALL.map(
-            |mode| json!({ "id": mode.name(), "name": mode.name(), "description": mode.meaning() }),
+            |mode| json!({ "id": mode.name(), "name": label(mode), "description": mode.meaning() }),
         );
         json!({ "currentModeId": self.mode.name(), "availableModes": modes })
+    }
+}
+
+fn label(mode: Mode) -> &'static str {
+    match mode {
+        Mode::ReadOnly => "Read only",
+        Mode::AskBeforeEdits => "Ask before edits",
+        Mode::Ask => "Ask when risky",
+        Mode::Allow => "Allow all",
+        Mode::Deny => "Deny when risky",
     }
 }
 

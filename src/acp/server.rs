@@ -10,14 +10,14 @@ use anyhow::{Result, anyhow};
 use serde_json::{Value, json};
 use stratum_hub::config::Places;
 use stratum_kit::lock;
-use stratum_protocol::Op;
 use tokio::sync::mpsc::{self, UnboundedSender};
 
 use super::client::{Abilities, Client};
+use super::listing::Listing;
 use super::opening::Wanted;
 use super::relay::{self, Order};
 use super::sessions::{self, Sessions};
-use super::{Connection, Peer, invalid, not_found, respond};
+use super::{Connection, Peer, extensions, not_open, respond, transcript};
 
 struct Server {
     sessions: Arc<Sessions>,
@@ -27,7 +27,7 @@ struct Server {
     relays: Mutex<HashMap<String, UnboundedSender<Order>>>,
 }
 
-/// Until the client leaves. Its sessions stay open.
+/// Until the client leaves. The sessions that it has used stay open.
 pub async fn serve(
     sessions: Arc<Sessions>,
     peer: Peer,
@@ -97,7 +97,15 @@ impl Server {
                 );
             }
             ClientRequest::ListSessionsRequest(list) => {
-                return respond(responder, self.sessions.list(list.cwd, list.cursor));
+                let query = json!(list.meta)["stratum"]["query"].as_str().map(String::from);
+                let listing = Listing { cwd: list.cwd, cursor: list.cursor, query };
+                return respond_later(responder, listing.answer(Arc::clone(&self.sessions)));
+            }
+            ClientRequest::CloseSessionRequest(close)
+                if json!(close.meta)["stratum"]["onlyLeaves"] == true =>
+            {
+                lock(&self.relays).remove(&close.session_id.to_string());
+                return respond(responder, Ok(json!({})));
             }
             ClientRequest::CloseSessionRequest(close) => {
                 return self.close_then(&close.session_id, responder, |_| Ok(json!({})));
@@ -106,7 +114,8 @@ impl Server {
                 return self.close_then(&delete.session_id, responder, sessions::delete);
             }
             ClientRequest::ExtMethodRequest(own) => {
-                return respond(responder, self.extension(&own.method, own.params.get()));
+                let reply = extensions::call(&self.sessions, &own.method, own.params.get());
+                return respond_later(responder, async { reply?.await });
             }
             _ => return respond(responder, Err(Error::method_not_found().into())),
         };
@@ -127,21 +136,34 @@ impl Server {
         if let (Some(id), Peer::Editor) = (&wanted.id, self.peer) {
             self.sessions.close(id).await;
         }
+        let mut client = Client {
+            connection,
+            session: wanted.id.clone().unwrap_or_default(),
+            peer: self.peer,
+            abilities: *lock(&self.abilities),
+        };
         let (handle, subscription) = match self.sessions.join(wanted).await {
             Ok(joined) => joined,
-            Err(error) => return respond(responder, Err(error)),
+            Err(error) => {
+                // The page shows it all the same, as when a terminal has it open.
+                if replays && self.peer == Peer::Page {
+                    transcript::replay_saved(client).await.ok();
+                }
+                return respond(responder, Err(error));
+            }
         };
-        let session = handle.id().to_owned();
+        client.session = handle.id().into();
         let (sender, orders) = mpsc::unbounded_channel();
-        lock(&self.relays).insert(session.clone(), sender);
-        let client =
-            Client { connection, session, peer: self.peer, abilities: *lock(&self.abilities) };
+        lock(&self.relays).insert(client.session.clone(), sender);
+        let sessions = Arc::clone(&self.sessions);
         // A relay ends when its orders do, so it must not keep their sender alive.
         drop(self);
-        relay::run(handle, subscription, client, replays, responder, orders).await;
+        relay::run(handle.clone(), subscription, client, replays, responder, orders).await;
+        sessions.leave(&handle).await;
     }
 
     fn order(&self, id: &SessionId, order: Order) {
+        self.sessions.note_use(&id.to_string());
         let undelivered = match lock(&self.relays).get(&id.to_string()) {
             Some(orders) => orders.send(order).err().map(|error| error.0),
             None => Some(order),
@@ -160,38 +182,32 @@ impl Server {
         let id = id.to_string();
         lock(&self.relays).remove(&id);
         let closed = self.sessions.close(&id);
-        tokio::spawn(async move {
+        respond_later(responder, async move {
             closed.await;
-            respond(responder, then(&id));
+            then(&id)
         });
-    }
-
-    fn extension(&self, method: &str, params: &str) -> Result<Value> {
-        let params: Value = serde_json::from_str(params)?;
-        let text = |name: &str| {
-            params[name].as_str().ok_or_else(|| invalid(format!("{name} must be a string.")))
-        };
-        match method {
-            "_stratum/steer" => {
-                let id = text("sessionId")?;
-                self.sessions.handle(id).ok_or_else(|| not_open(id))?.send(Op::line(text("text")?));
-            }
-            "_stratum/rename" => {
-                let store = sessions::store()?;
-                store.rename(&store.find(text("sessionId")?)?, text("title")?)?;
-            }
-            _ => return Err(Error::method_not_found().into()),
-        }
-        Ok(json!({}))
     }
 }
 
-fn not_open(id: impl std::fmt::Display) -> anyhow::Error {
-    not_found(format!("the session {id} is not open. Load it first."))
+fn respond_later(
+    responder: Responder<Value>,
+    reply: impl Future<Output = Result<Value>> + Send + 'static,
+) {
+    tokio::spawn(async move { respond(responder, reply.await) });
 }
 
 fn introduction() -> Result<Value> {
     let here = Places::find()?;
+    let own = json!({
+        "steer": {},
+        "rename": {},
+        "view": {},
+        "setup": {},
+        // A launcher starts a program in the home folder, which is no project.
+        "cwd": here.has_project().then(|| here.cwd.to_string_lossy()),
+        "home": here.home().to_string_lossy(),
+        "conversations": here.conversations().to_string_lossy(),
+    });
     Ok(json!({
         "protocolVersion": 1,
         "agentInfo": { "name": "stratum", "title": "Stratum", "version": env!("CARGO_PKG_VERSION") },
@@ -201,7 +217,7 @@ fn introduction() -> Result<Value> {
             "promptCapabilities": { "image": true, "embeddedContext": true },
             "mcpCapabilities": { "http": true },
             "sessionCapabilities": { "list": {}, "resume": {}, "close": {}, "delete": {} },
-            "_meta": { "stratum": { "steer": {}, "rename": {}, "cwd": here.cwd.to_string_lossy() } },
+            "_meta": { "stratum": own },
         },
     }))
 }

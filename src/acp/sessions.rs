@@ -1,4 +1,4 @@
-//! The sessions of a process. Those that are open outlive the connection that opened them.
+//! The sessions of a process. Those that have been used outlive the connection that opened them.
 
 use std::collections::HashMap;
 use std::path::PathBuf;
@@ -12,19 +12,27 @@ use stratum_hub::config::Places;
 use stratum_kit::lock;
 use stratum_sessions::Store;
 
-use super::invalid;
+use super::not_open;
 use super::opening::{self, Launch, Wanted};
 use crate::term;
 
 const MAX_OPEN: usize = 64;
-const SESSIONS_IN_A_PAGE: usize = 100;
 
 pub struct Sessions {
     launch: Launch,
-    /// Each has a runtime of its own, since an editor's servers are for one session alone.
-    open: Mutex<HashMap<String, (Runtime, Handle)>>,
-    /// Held while a saved one opens, so that two tabs which load it together share it.
+    open: Mutex<HashMap<String, Open>>,
+    /// Held while a saved one opens or is let go, so that two tabs which load it together share it.
     resuming: tokio::sync::Mutex<()>,
+}
+
+struct Open {
+    /// Each has its own, since an editor's servers are for one session alone.
+    runtime: Runtime,
+    handle: Handle,
+    cwd: PathBuf,
+    clients: usize,
+    /// It has had an input, or a change of its mode or its model.
+    is_used: bool,
 }
 
 impl Sessions {
@@ -32,67 +40,67 @@ impl Sessions {
         Arc::new(Self { launch, open: Mutex::default(), resuming: Default::default() })
     }
 
+    /// Each success needs a [`Self::leave`].
     pub(super) async fn join(&self, wanted: Wanted) -> Result<(Handle, Subscription)> {
         let _resuming = if wanted.id.is_some() { Some(self.resuming.lock().await) } else { None };
-        if let Some(handle) = wanted.id.as_ref().and_then(|id| self.handle(id)) {
-            return handle.subscribe().await.map(|subscription| (handle, subscription));
+        if let Some(handle) = wanted.id.as_ref().and_then(|id| self.handle(id).ok()) {
+            let subscription = handle.subscribe().await?;
+            self.change(handle.id(), |open| open.clients += 1);
+            return Ok((handle, subscription));
         }
         ensure!(
             lock(&self.open).len() < MAX_OPEN,
             "{MAX_OPEN} sessions are open already. Close one first."
         );
         let (runtime, handle, subscription) = self.launch.open(wanted).await?;
-        lock(&self.open).insert(handle.id().into(), (runtime, handle.clone()));
+        let cwd = subscription.snapshot.cwd.clone();
+        let open = Open { runtime, handle: handle.clone(), cwd, clients: 1, is_used: false };
+        lock(&self.open).insert(handle.id().into(), open);
         Ok((handle, subscription))
+    }
+
+    /// One that was only read closes with its last client, so that a terminal can resume it.
+    pub(super) async fn leave(&self, handle: &Handle) {
+        let _resuming = self.resuming.lock().await;
+        let is_spare = self.change(handle.id(), |open| {
+            // Otherwise it has been closed and opened again meanwhile.
+            open.clients -= usize::from(handle.is_open());
+            open.clients == 0 && !open.is_used
+        });
+        if is_spare == Some(true) {
+            self.close(handle.id()).await;
+        }
+    }
+
+    pub(super) fn note_use(&self, id: &str) {
+        self.change(id, |open| open.is_used = true);
     }
 
     /// The future ends once the session is saved, and all that it started has stopped.
     pub(super) fn close(&self, id: &str) -> impl Future<Output = ()> + use<> {
         let open = lock(&self.open).remove(id);
         async move {
-            if let Some((runtime, _)) = open {
+            if let Some(Open { runtime, handle, cwd, .. }) = open {
                 runtime.close().await;
+                if !runtime.is_saved(handle.id()) {
+                    opening::remove_empty_conversation(&cwd);
+                }
             }
         }
     }
 
     pub async fn close_all(&self) {
+        let _resuming = self.resuming.lock().await;
         let ids: Vec<_> = lock(&self.open).keys().cloned().collect();
         join_all(ids.iter().map(|id| self.close(id))).await;
     }
 
-    /// Newest first. The cursor counts the sessions of the pages before.
-    pub(super) fn list(&self, cwd: Option<PathBuf>, cursor: Option<String>) -> Result<Value> {
-        let skipped: usize = cursor
-            .map_or(Ok(0), |cursor| cursor.parse())
-            .map_err(|_| invalid("this cursor is of no earlier page. Leave it out."))?;
-        let project = cwd.as_deref().map(opening::places).transpose()?.map(|places| places.project);
-        let (store, here) = (store()?, Places::find()?);
-        let all = store.summaries().flatten();
-        let mut wanted = all
-            .filter(|summary| {
-                project.as_ref().is_none_or(|project| summary.header.belongs_to(project))
-            })
-            .skip(skipped);
-        let page = wanted.by_ref().take(SESSIONS_IN_A_PAGE).map(|summary| {
-            let cwd = cwd.clone().unwrap_or_else(|| here.resolve(&summary.header.project));
-            let activity = self.handle(&summary.header.id).map(|handle| handle.activity());
-            json!({
-                "sessionId": summary.header.id,
-                "cwd": cwd.to_string_lossy(),
-                "title": summary.title,
-                "updatedAt": summary.updated_at,
-                "_meta": { "stratum": { "activity": activity } },
-            })
-        });
-        let page: Vec<_> = page.collect();
-        Ok(
-            json!({ "sessions": page, "nextCursor": wanted.next().map(|_| (skipped + SESSIONS_IN_A_PAGE).to_string()) }),
-        )
+    pub(super) fn handle(&self, id: &str) -> Result<Handle> {
+        self.change(id, |open| open.handle.clone()).ok_or_else(|| not_open(id))
     }
 
-    pub(super) fn handle(&self, id: &str) -> Option<Handle> {
-        lock(&self.open).get(id).map(|(_, handle)| handle.clone())
+    fn change<T>(&self, id: &str, change: impl FnOnce(&mut Open) -> T) -> Option<T> {
+        lock(&self.open).get_mut(id).map(change)
     }
 }
 
@@ -104,7 +112,11 @@ pub fn store() -> Result<Store> {
 pub fn delete(id: &str) -> Result<Value> {
     let store = store()?;
     if store.find(id).is_ok_and(|whole| whole == id) {
+        let summary = store.summary(id);
         store.delete(id)?;
+        if let Ok(summary) = summary {
+            opening::remove_empty_conversation(&summary.header.project);
+        }
     }
     Ok(json!({}))
 }

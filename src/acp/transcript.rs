@@ -2,14 +2,17 @@
 
 use std::path::PathBuf;
 
+use anyhow::Result;
 use serde_json::{Value, json};
-use stratum_protocol::message::Message;
+use stratum_protocol::message::{Message, ToolCall};
 use stratum_protocol::plan::{Stage, Status as Progress, Step};
+use stratum_protocol::subagent::{Transcript as SubagentTranscript, Transcripts};
 use stratum_protocol::{CommandInfo, Event, Opening, Outcome, Stop};
+use tokio::task::spawn_blocking;
 
-use super::Peer;
 use super::calls::Calls;
 use super::client::Client;
+use super::{Peer, sessions};
 
 /// The editor has its own ways to change sessions.
 const EDITORS_COMMANDS: [&str; 4] = ["/new", "/clear", "/resume", "/sessions"];
@@ -26,8 +29,11 @@ impl Transcript {
         Self { calls: Calls::new(client.clone(), cwd), client, has_text: false }
     }
 
-    pub fn replay(&mut self, messages: Vec<Message>) {
+    pub fn replay(&mut self, messages: Vec<Message>, subagents: Transcripts) {
         for message in messages {
+            if let Some((typed, output)) = message.as_user_call() {
+                self.replay_user_call(typed, output);
+            }
             let images = "\n[image]".repeat(message.images().count());
             match message {
                 Message::User { content } => {
@@ -37,12 +43,7 @@ impl Transcript {
                     self.client.chunk("agent_thought_chunk", &reasoning.unwrap_or_default().text);
                     self.client.chunk("agent_message_chunk", &content);
                     for call in calls {
-                        let arguments: Value =
-                            serde_json::from_str(&call.arguments).unwrap_or_default();
-                        let subject = arguments
-                            .as_object()
-                            .and_then(|all| all.values().find_map(Value::as_str))
-                            .map(String::from);
+                        let (subject, arguments) = parts_of(&call);
                         self.calls.announce(call.id, call.name, subject, arguments);
                     }
                 }
@@ -51,6 +52,31 @@ impl Transcript {
                 }
                 Message::Note { .. } | Message::Recalled { .. } | Message::Summary { .. } => {}
             }
+        }
+        for SubagentTranscript { subagent, messages } in subagents.0 {
+            let name = subagent.name.clone();
+            self.calls.follow_subagent(subagent);
+            for call in messages.iter().flat_map(Message::calls) {
+                self.calls.add_subagents_line(
+                    &name,
+                    &format!("{} {}", call.name, parts_of(call).0.unwrap_or_default()),
+                );
+            }
+        }
+    }
+
+    /// An attachment is named by the message that follows it, so only a command needs showing.
+    fn replay_user_call(&mut self, typed: &str, output: &str) {
+        if let Some(command) = typed.strip_prefix('!') {
+            let id = uuid::Uuid::new_v4().to_string();
+            self.client.chunk("user_message_chunk", typed);
+            self.calls.announce(
+                id.clone(),
+                "exec".into(),
+                Some(command.into()),
+                json!({ "command": command }),
+            );
+            self.calls.end(&id, false, output, &[]);
         }
     }
 
@@ -65,8 +91,15 @@ impl Transcript {
                 self.client.tell_page(json!({ "isBusy": false }));
             }
             Event::Queued { inputs } => client.tell_page(json!({ "queued": inputs })),
-            Event::Returned { inputs } if client.peer == Peer::Page => {
-                client.tell_page(json!({ "returned": inputs }))
+            event
+                if client.peer == Peer::Page
+                    && let Some(news) = news_for_page(&event) =>
+            {
+                client.tell_page(news)
+            }
+            Event::Rewritten { transcript, subagents } if client.peer == Peer::Page => {
+                client.tell_page(json!({ "restarts": true }));
+                self.replay(transcript, subagents);
             }
             Event::Result(outcome) => self.end_turn(outcome),
             Event::Request { .. } => self.has_text = false,
@@ -140,8 +173,41 @@ impl Transcript {
             (Stop::Cancelled, _) | (_, None) => {}
             (_, Some(why)) => self.client.say(&format!("Stopped: {why}")),
         }
-        self.client.say(&files_changed.summary());
+        match self.client.peer {
+            Peer::Editor => self.client.say(&files_changed.summary()),
+            Peer::Page => self.client.tell_page(json!({ "ended": { "summary": files_changed.summary(), "files": files_changed.files.len() } })),
+        }
     }
+}
+
+/// A saved session that could not be opened.
+pub async fn replay_saved(client: Client) -> Result<()> {
+    let (store, id) = (sessions::store()?, client.session.clone());
+    let saved = spawn_blocking(move || store.load(&store.find(&id)?)).await??;
+    Transcript::new(client, saved.summary.header.project).replay(saved.transcript, saved.subagents);
+    Ok(())
+}
+
+/// What the page has a better way to show than as text.
+fn news_for_page(event: &Event) -> Option<Value> {
+    Some(match event {
+        Event::Returned { inputs } => json!({ "returned": inputs }),
+        Event::Discard => json!({ "discards": true }),
+        Event::Patch { text } => json!({ "patch": text }),
+        Event::Pick { command, menu } => json!({ "pick": { "command": command, "menu": menu } }),
+        Event::Switch { opening: Opening::Resume(id), .. } => {
+            json!({ "opens": { "sessionId": id } })
+        }
+        Event::Switch { .. } => json!({ "opens": {} }),
+        _ => return None,
+    })
+}
+
+/// Its subject, which is taken to be its first text, and its arguments.
+fn parts_of(call: &ToolCall) -> (Option<String>, Value) {
+    let arguments: Value = serde_json::from_str(&call.arguments).unwrap_or_default();
+    let subject = arguments.as_object().and_then(|all| all.values().find_map(Value::as_str));
+    (subject.map(String::from), arguments)
 }
 
 /// The protocol has no status for a skipped step.

@@ -20,11 +20,14 @@ pub struct Args {
     /// Print the address, and open no browser
     #[arg(long)]
     no_open: bool,
+    /// Stop when stdin ends. It is for a program that shows the page, such as Stratum Desktop
+    #[arg(long)]
+    attached: bool,
     #[command(flatten)]
     agent: super::acp::Args,
 }
 
-pub async fn run(Args { port, no_open, agent }: Args, loader: Loader) -> Result<()> {
+pub async fn run(Args { port, no_open, attached, agent }: Args, loader: Loader) -> Result<()> {
     let mut signals = Signals::catch()?;
     let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, port.unwrap_or(0))).await;
     let listener =
@@ -38,7 +41,10 @@ pub async fn run(Args { port, no_open, agent }: Args, loader: Loader) -> Result<
     }
     let more_links = async {
         term::note("The link works once, within ten minutes. Ctrl-C stops Stratum.");
-        while term::can_ask() && term::ask("Press Enter for another link.").await.is_some() {
+        while !attached
+            && term::can_ask()
+            && term::ask("Press Enter for another link.").await.is_some()
+        {
             term::line(link())?;
         }
         std::future::pending().await
@@ -48,6 +54,7 @@ pub async fn run(Args { port, no_open, agent }: Args, loader: Loader) -> Result<
         served = web::serve(listener, Arc::clone(&access), Arc::clone(&sessions)) => served,
         failed = more_links => failed,
         () = signals.stop() => Ok(()),
+        _ = async { tokio::io::copy(&mut tokio::io::stdin(), &mut tokio::io::sink()).await }, if attached => Ok(()),
     };
     sessions.close_all().await;
     served

@@ -6,7 +6,7 @@ use crate::Ratio;
 use crate::support::http::Step;
 use crate::support::*;
 
-const TOKENS: usize = 3000;
+pub const TOKENS: usize = 3000;
 const IDLE: Duration = Duration::from_secs(5);
 
 /// Of every thread, in milliseconds.
@@ -17,17 +17,22 @@ fn processor_time(pid: u32) -> f64 {
     stats.map(|stat| stat.split(' ').next().unwrap().parse::<f64>().unwrap() / 1e6).sum()
 }
 
-/// Microseconds for each streamed token after `lines` of transcript, and then milliseconds while idle.
-fn after(lines: usize) -> (f64, f64) {
+/// A token each millisecond, and then "Over."
+pub fn streamed_reply() -> Reply {
     let pause = Step::Run(std::sync::Arc::new(|| std::thread::sleep(Duration::from_millis(1))));
     let tokens = (1..=TOKENS).flat_map(|token| {
         let content = if token % 60 == 0 { "end.\n\n" } else { "word " };
         [Step::Send(delta(json!({ "content": content }))), pause.clone()]
     });
-    let measured = tokens.fold(model::stream([]), Reply::then);
+    let reply = tokens.fold(model::stream([]), Reply::then);
+    reply.then(Step::Send(delta(json!({ "content": "Over." })) + &finish("stop")))
+}
+
+/// Microseconds for each streamed token after `lines` of transcript, and then milliseconds while idle.
+fn after(lines: usize) -> (f64, f64) {
     let model = Model::script([
         say(&format!("{}Filled.", "An earlier line.\n\n".repeat(lines / 2))),
-        measured.then(Step::Send(delta(json!({ "content": "Over." })) + &finish("stop"))),
+        streamed_reply(),
     ]);
     let world = World::with(&model).provider(json!({ "contextWindow": 1_000_000 }));
     let mut pty = Pty::start(&world, &[]);

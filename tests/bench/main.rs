@@ -12,6 +12,7 @@ mod chat;
 mod conversation;
 mod hub;
 mod masks;
+mod page;
 mod scaling;
 mod search;
 mod ssh;
@@ -35,6 +36,7 @@ const BENCHMARKS: &[(&str, Benchmark)] = &[
     ("steps", conversation::steps),
     ("listing", conversation::listing),
     ("chat", chat::cost),
+    ("page", page::cost),
     ("soak", hub::soak),
     ("lazy", hub::lazy),
     ("subagents", subagents::together),

@@ -1,71 +1,9 @@
 //! Who gets in at `stratum web`.
 
-use std::io::{BufRead, BufReader, Read, Write};
-use std::net::TcpStream;
-use std::process::{Child, Stdio};
+use std::io::{Read, Write};
+use std::process::Stdio;
 
 use crate::support::*;
-
-pub struct Web {
-    child: Child,
-    pub link: String,
-}
-
-impl Web {
-    pub fn start(world: &World, flags: &[&str]) -> Self {
-        let mut child = world.command(&["web"]).args(flags).stderr(Stdio::null()).spawn().unwrap();
-        let link = BufReader::new(child.stdout.take().unwrap()).lines().next().unwrap().unwrap();
-        Self { child, link }
-    }
-
-    fn host(&self) -> &str {
-        self.link.split('/').nth(2).unwrap()
-    }
-
-    fn send(&self, start: &str, headers: &str, body: &str) -> TcpStream {
-        let mut stream = TcpStream::connect(self.host()).unwrap();
-        write!(stream, "{start} HTTP/1.1\r\n{headers}Content-Length: {}\r\n\r\n{body}", body.len())
-            .unwrap();
-        stream
-    }
-
-    fn ask(&self, start: &str, headers: &str, body: &str) -> String {
-        let mut reply = String::new();
-        self.send(start, &format!("{headers}Connection: close\r\n"), body)
-            .read_to_string(&mut reply)
-            .unwrap();
-        reply
-    }
-
-    fn own_headers(&self) -> String {
-        format!("Host: {0}\r\nOrigin: http://{0}\r\n", self.host())
-    }
-
-    fn trade(&self, link: &str) -> Option<String> {
-        let reply = self.ask("POST /token", &self.own_headers(), link.split_once('#').unwrap().1);
-        reply.starts_with("HTTP/1.1 200").then(|| reply.lines().last().unwrap().into())
-    }
-
-    fn upgrade(&self, headers: &str, token: &str) -> (String, TcpStream) {
-        let socket = "Connection: Upgrade\r\nUpgrade: websocket\r\nSec-WebSocket-Version: 13\r\nSec-WebSocket-Key: AAAAAAAAAAAAAAAAAAAAAA==";
-        let mut stream = self.send(
-            "GET /acp",
-            &format!("{headers}{socket}\r\nSec-WebSocket-Protocol: acp, {token}\r\n"),
-            "",
-        );
-        let mut start = [0; 12];
-        stream.read_exact(&mut start).unwrap();
-        (String::from_utf8_lossy(&start[9..]).into(), stream)
-    }
-}
-
-impl Drop for Web {
-    fn drop(&mut self) {
-        let pid = rustix::process::Pid::from_child(&self.child);
-        rustix::process::kill_process(pid, rustix::process::Signal::TERM).unwrap();
-        assert!(self.child.wait().unwrap().success() || std::thread::panicking());
-    }
-}
 
 #[test]
 fn a_link_works_once_and_the_browser_gets_no_token() {
@@ -133,4 +71,43 @@ fn only_its_own_files_are_served_and_under_a_strict_policy() {
     assert_lacks(page, "access-control");
     assert_has(web.ask("GET /a.html", &web.own_headers(), ""), " 404 ");
     assert_has(web.ask("GET /", "Host: example.com\r\n", ""), " 403 ");
+}
+
+#[test]
+fn it_listens_on_one_loopback_address_only() {
+    let world = World::new();
+    let web = Web::start(&world, &["--no-open"]);
+    let port: u16 = web.host().split_once(':').unwrap().1.parse().unwrap();
+    let sockets = ["tcp", "tcp6"]
+        .map(|table| std::fs::read_to_string(format!("/proc/net/{table}")).unwrap_or_default())
+        .concat();
+    let rows = sockets.lines().map(|line| line.split_whitespace().collect::<Vec<_>>());
+    let listening: Vec<_> = rows
+        .filter(|row| row[3] == "0A" && row[1].ends_with(&format!(":{port:04X}")))
+        .map(|row| row[1])
+        .collect();
+    assert_eq!(listening, [format!("0100007F:{port:04X}")]);
+}
+
+#[test]
+fn a_frame_past_the_limit_ends_its_connection_and_no_other() {
+    let world = World::new();
+    let web = Web::start(&world, &["--no-open"]);
+    let token = web.trade(&web.link).unwrap();
+    let (_, mut socket) = web.upgrade(&web.own_headers(), &token);
+    let header = [&[0x81, 0xff][..], &((64u64 << 20) + 1).to_be_bytes(), &[0; 4]].concat();
+    socket.write_all(&header).unwrap();
+    socket.set_read_timeout(Some(PATIENCE)).unwrap();
+    socket.read_to_end(&mut Vec::new()).unwrap();
+    assert_eq!(web.upgrade(&web.own_headers(), &token).0, "101");
+}
+
+#[test]
+fn attached_it_stops_with_its_stdin() {
+    let world = World::new();
+    let mut web =
+        world.command(&["web", "--no-open", "--attached"]).stdin(Stdio::piped()).spawn().unwrap();
+    web.stdout.as_mut().unwrap().read_exact(&mut [0]).unwrap();
+    assert!(web.try_wait().unwrap().is_none());
+    Ran::of(web).ok();
 }

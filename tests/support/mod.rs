@@ -8,6 +8,7 @@ pub mod pty;
 pub mod served;
 pub mod sshd;
 pub mod upstream;
+pub mod web;
 pub mod world;
 
 use std::time::{Duration, Instant};
@@ -18,6 +19,7 @@ pub use pty::Pty;
 pub use serde_json::{Value, json};
 pub use served::Served;
 pub use upstream::Upstream;
+pub use web::Web;
 pub use world::{Ran, World};
 
 /// Only a hang takes this long. No test asserts on speed.

@@ -144,6 +144,20 @@ impl World {
         self.stratum(&["run", task])
     }
 
+    /// Saves a session whose messages are `message 0`, `answer 0` and on.
+    pub fn long_session(&self, messages: usize) {
+        let (id, at) = (format!("sess_20260101_000000_{messages}"), "2026-01-01T00:00:00Z");
+        let project = self.path("").canonicalize().unwrap();
+        let header = json!({ "type": "session", "version": 1, "id": id, "createdAt": at, "project": project, "provider": "main", "model": "tiny", "at": at });
+        let said = (0..messages).map(|index| {
+            let (role, word) = [("user", "message"), ("assistant", "answer")][index % 2];
+            json!({ "type": "message", "message": { "role": role, "content": format!("{word} {}", index / 2) }, "at": at })
+        });
+        let lines: String =
+            [header].into_iter().chain(said).map(|line| format!("{line}\n")).collect();
+        self.write(&format!("../home/.stratum/sessions/{id}.jsonl"), lines);
+    }
+
     /// There must be just one.
     pub fn session_file(&self) -> PathBuf {
         let files: Vec<_> = self.state("sessions").read_dir().unwrap().collect();

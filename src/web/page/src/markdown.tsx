@@ -1,16 +1,39 @@
 // Markdown as elements. No HTML string is ever made, so markup in a reply stays text.
 
 import { lexer, type MarkedToken, type Token, type Tokens } from "marked";
-import { type ComponentChild, h, type JSX } from "preact";
+import { Component, type ComponentChild, h, type JSX } from "preact";
 import { Code } from "./code";
 
 export function Markdown({ text }: { text: string }): JSX.Element {
-  return <div class="markdown">{all(lexer(text))}</div>;
+  return (
+    <div class="markdown">
+      {(lexer(text) as MarkedToken[]).map((token) => (
+        <Block token={token} />
+      ))}
+    </div>
+  );
+}
+
+/** While a reply grows, only its last block is drawn again. */
+class Block extends Component<{ token: MarkedToken }> {
+  override shouldComponentUpdate({ token }: { token: MarkedToken }): boolean {
+    return token.raw !== this.props.token.raw;
+  }
+
+  render({ token }: { token: MarkedToken }): ComponentChild {
+    return one(token);
+  }
 }
 
 export function OuterLink({ href, children }: { href: string; children: ComponentChild }): JSX.Element {
   const isSafe = /^(https?:\/\/|mailto:)/i.test(href);
-  return isSafe ? <a href={href} title={href} target="_blank" rel="noopener noreferrer">{children}</a> : <>{children}</>;
+  return isSafe ? (
+    <a href={href} title={href} target="_blank" rel="noopener noreferrer">
+      {children}
+    </a>
+  ) : (
+    <>{children}</>
+  );
 }
 
 function all(tokens: Token[] = []): ComponentChild[] {
@@ -38,7 +61,11 @@ function one(token: MarkedToken): ComponentChild {
     case "hr":
       return h(token.type, null);
     case "list":
-      return token.ordered ? <ol start={token.start || 1}>{token.items.map(item)}</ol> : <ul>{token.items.map(item)}</ul>;
+      return token.ordered ? (
+        <ol start={token.start || 1}>{token.items.map(item)}</ol>
+      ) : (
+        <ul>{token.items.map(item)}</ul>
+      );
     case "table":
       return table(token);
     case "link":
@@ -56,14 +83,33 @@ function one(token: MarkedToken): ComponentChild {
 }
 
 function item({ task, checked, tokens }: Tokens.ListItem): JSX.Element {
-  return <li>{task && (checked ? "☑ " : "☐ ")}{all(tokens)}</li>;
+  return (
+    <li>
+      {task && (checked ? "☑ " : "☐ ")}
+      {all(tokens)}
+    </li>
+  );
 }
 
 function table({ header, rows }: Tokens.Table): JSX.Element {
   return (
     <table>
-      <thead><tr>{header.map((cell) => <th>{all(cell.tokens)}</th>)}</tr></thead>
-      <tbody>{rows.map((row) => <tr>{row.map((cell) => <td>{all(cell.tokens)}</td>)}</tr>)}</tbody>
+      <thead>
+        <tr>
+          {header.map((cell) => (
+            <th>{all(cell.tokens)}</th>
+          ))}
+        </tr>
+      </thead>
+      <tbody>
+        {rows.map((row) => (
+          <tr>
+            {row.map((cell) => (
+              <td>{all(cell.tokens)}</td>
+            ))}
+          </tr>
+        ))}
+      </tbody>
     </table>
   );
 }

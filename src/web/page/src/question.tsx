@@ -3,10 +3,10 @@
 import type * as acp from "@agentclientprotocol/sdk";
 import type { JSX } from "preact";
 import { useState } from "preact/hooks";
+import { Contents } from "./call";
 import { exact } from "./code";
 import { OuterLink } from "./markdown";
 import type { Field, FormRequest, Question } from "./session";
-import { Contents } from "./transcript";
 
 type Answer = (result: object) => void;
 
@@ -14,35 +14,69 @@ type Answer = (result: object) => void;
 export function QuestionCard({ question, answer }: { question: Question; answer: Answer }): JSX.Element {
   return (
     <section class="card question" aria-label="Question">
-      {question.kind === "form" ? <Form request={question.request} answer={answer} /> : <Permission request={question.request} answer={answer} />}
+      {question.kind === "form" ? (
+        <Form request={question.request} answer={answer} />
+      ) : (
+        <Permission request={question.request} answer={answer} />
+      )}
     </section>
   );
 }
 
-function Permission({ request: { toolCall, options }, answer }: { request: acp.RequestPermissionRequest; answer: Answer }): JSX.Element {
+function Permission({
+  request: { toolCall, options },
+  answer,
+}: {
+  request: acp.RequestPermissionRequest;
+  answer: Answer;
+}): JSX.Element {
   const [comment, setComment] = useState("");
   const select = (optionId: string): void =>
     answer({ outcome: { outcome: "selected", optionId }, _meta: { stratum: { comment: comment.trim() || null } } });
   return (
     <>
       <h2>{exact(toolCall.title ?? "")}</h2>
-      <div class="detail"><Contents contents={toolCall.content ?? []} /></div>
-      {toolCall.kind && <input aria-label="Comment" placeholder="If not, say what to do instead" value={comment} onInput={(event) => setComment(event.currentTarget.value)} />}
+      <div class="detail">
+        <Contents contents={toolCall.content ?? []} />
+      </div>
+      {toolCall.kind && (
+        <input
+          aria-label="Comment"
+          placeholder="If not, say what to do instead"
+          value={comment}
+          onInput={(event) => setComment(event.currentTarget.value)}
+        />
+      )}
       <div class="buttons">
         {options.map(({ optionId, name, kind }, index) => (
-          <button class={index === 0 ? "primary" : ""} disabled={comment.trim() !== "" && kind !== "reject_once"} onClick={() => select(optionId)}>{name}</button>
+          <button
+            class={index === 0 ? "primary" : ""}
+            disabled={comment.trim() !== "" && kind !== "reject_once"}
+            onClick={() => select(optionId)}
+          >
+            {name}
+          </button>
         ))}
       </div>
     </>
   );
 }
 
-function Form({ request: { message, url, requestedSchema }, answer }: { request: FormRequest; answer: Answer }): JSX.Element {
+function Form({
+  request: { message, url, requestedSchema },
+  answer,
+}: {
+  request: FormRequest;
+  answer: Answer;
+}): JSX.Element {
   const fields = Object.entries(requestedSchema?.properties ?? {});
   const submit = (event: JSX.TargetedSubmitEvent<HTMLFormElement>): void => {
     event.preventDefault();
     const data = new FormData(event.currentTarget);
-    answer({ action: "accept", content: Object.fromEntries(fields.map(([name, field]) => [name, valueOf(field, data.getAll(name))])) });
+    answer({
+      action: "accept",
+      content: Object.fromEntries(fields.map(([name, field]) => [name, valueOf(field, data.getAll(name))])),
+    });
   };
   return (
     <form onSubmit={submit}>
@@ -56,7 +90,9 @@ function Form({ request: { message, url, requestedSchema }, answer }: { request:
       ))}
       <div class="buttons">
         <button class="primary">Send</button>
-        <button type="button" onClick={() => answer({ action: "decline" })}>Decline</button>
+        <button type="button" onClick={() => answer({ action: "decline" })}>
+          Decline
+        </button>
       </div>
     </form>
   );
@@ -70,12 +106,23 @@ function Input({ name, field, required }: { name: string; field: Field; required
     return (
       <select name={name} required={required} multiple={field.type === "array"}>
         {field.type !== "array" && <option />}
-        {choices.map((choice) => <option value={choice.const} selected={[field.default].flat().includes(choice.const)}>{choice.title ?? choice.const}</option>)}
+        {choices.map((choice) => (
+          <option value={choice.const} selected={[field.default].flat().includes(choice.const)}>
+            {choice.title ?? choice.const}
+          </option>
+        ))}
       </select>
     );
   }
   const limits = { type: "number", min: field.minimum, max: field.maximum, step: field.type === "integer" ? 1 : "any" };
-  return <input name={name} required={required} defaultValue={String(field.default ?? "")} {...(field.type === "string" ? {} : limits)} />;
+  return (
+    <input
+      name={name}
+      required={required}
+      defaultValue={String(field.default ?? "")}
+      {...(field.type === "string" ? {} : limits)}
+    />
+  );
 }
 
 function valueOf({ type }: Field, values: FormDataEntryValue[]): unknown {

@@ -4,9 +4,33 @@ import type * as acp from "@agentclientprotocol/sdk";
 import type { Id } from "./socket";
 
 export type Item =
-  | { kind: "user" | "reply" | "thought"; text: string }
+  | { kind: "user" | "reply" | "thought" | "patch"; text: string }
   | { kind: "note"; text: string; severity: string }
-  | { kind: "call"; call: acp.ToolCall };
+  | { kind: "ending"; summary: string; files: number }
+  | { kind: "pick"; command: string; menu: Menu }
+  | CallItem;
+
+export interface CallItem {
+  kind: "call";
+  call: acp.ToolCall;
+  subagent?: Subagent;
+  /** What the subagent has done so far. */
+  steps: string[];
+}
+
+export interface Subagent {
+  name: string;
+  task: string;
+  state: string;
+  steps: number;
+  tokens: number;
+}
+
+export interface Menu {
+  title: string;
+  choices: { value: string; label: string; detail: string }[];
+  selected: string | null;
+}
 
 export type Question =
   | { id: Id; kind: "permission"; request: acp.RequestPermissionRequest }
@@ -32,13 +56,24 @@ export interface Field {
   maximum?: number;
 }
 
-/** What Stratum adds for a page, since another tab may have started the turn. */
-interface News {
+/** What Stratum tells a page, and the protocol has no update for. */
+export interface News {
   isBusy?: boolean;
   isClosed?: boolean;
+  /** What began the turn, perhaps in another tab. */
   typed?: string | null;
   queued?: string[];
+  /** Inputs that belong back in the draft. */
   returned?: string[];
+  /** The reply that is being written is void. */
+  discards?: boolean;
+  /** The whole transcript follows afresh. */
+  restarts?: boolean;
+  ended?: { summary: string; files: number };
+  patch?: string;
+  pick?: { command: string; menu: Menu };
+  /** The user has asked for that session, or for a new one. */
+  opens?: { sessionId?: string };
 }
 
 export class Session {
@@ -50,17 +85,42 @@ export class Session {
   usage?: acp.UsageUpdate;
   question?: Question;
   queued: string[] = [];
+  images: acp.ImageContent[] = [];
   isBusy = false;
   isClosed = false;
+  /** This tab has given it an input or changed an option, and so goes on following it. */
+  isUsed = false;
+  /** Grows whenever files may have changed. */
+  revision = 0;
   private calls = new Map<string, number>();
+  private typed: string;
 
   constructor(
     readonly id: string,
-    readonly cwd: string,
-  ) {}
+    public cwd: string,
+  ) {
+    this.typed = storedDraft(id);
+  }
 
-  /** Returns text that belongs back in the draft. */
-  follow(update: acp.SessionUpdate): string[] {
+  get draft(): string {
+    return this.typed;
+  }
+
+  set draft(text: string) {
+    this.typed = text;
+    try {
+      sessionStorage.setItem(`draft ${this.id}`, text);
+    } catch {
+      // A draft that is too large to store can still be sent.
+    }
+  }
+
+  /** Puts inputs back, before what is being typed. */
+  restore(inputs: string[]): void {
+    this.draft = [...inputs, this.draft].filter(Boolean).join("\n\n");
+  }
+
+  follow(update: acp.SessionUpdate): void {
     switch (update.sessionUpdate) {
       case "user_message_chunk":
         this.items.push({ kind: "user", text: textOf(update.content) });
@@ -72,7 +132,9 @@ export class Session {
         this.write("thought", textOf(update.content));
         break;
       case "tool_call":
-        this.calls.set(update.toolCallId, this.items.push({ kind: "call", call: update }) - 1);
+        // One with no tool stands for a question, which has a card of its own here.
+        if (!update.name) break;
+        this.calls.set(update.toolCallId, this.items.push({ kind: "call", call: update, steps: [] }) - 1);
         break;
       case "tool_call_update":
         this.updateCall(update);
@@ -93,9 +155,8 @@ export class Session {
         this.usage = update;
         break;
       case "session_info_update":
-        return this.hear(update._meta?.stratum ?? {});
+        this.hear(newsOf(update));
     }
-    return [];
   }
 
   isBlank(): boolean {
@@ -106,12 +167,21 @@ export class Session {
     this.items.push({ kind: "note", text, severity });
   }
 
-  private hear({ isBusy, isClosed, typed, queued, returned }: News): string[] {
+  private hear({ isBusy, isClosed, typed, queued, returned, discards, restarts, ended, patch, pick }: News): void {
+    if (restarts) {
+      this.items = [];
+      this.calls.clear();
+    }
+    if (discards && this.items.at(-1)?.kind === "reply") this.items.pop();
     if (typed) this.items.push({ kind: "user", text: typed });
+    if (ended) this.items.push({ kind: "ending", ...ended });
+    if (patch) this.items.push({ kind: "patch", text: patch });
+    if (pick) this.items.push({ kind: "pick", ...pick });
+    if (returned) this.restore(returned);
+    if (isBusy === false) this.revision++;
     this.isClosed = isClosed ?? this.isClosed;
     this.isBusy = !this.isClosed && (isBusy ?? this.isBusy);
     this.queued = queued ?? this.queued;
-    return returned ?? [];
   }
 
   private write(kind: "reply" | "thought", text: string): void {
@@ -120,13 +190,26 @@ export class Session {
     else this.items.push({ kind, text });
   }
 
-  private updateCall({ toolCallId, status, content }: acp.ToolCallUpdate): void {
+  private updateCall({ toolCallId, status, content, _meta }: acp.ToolCallUpdate): void {
     const index = this.calls.get(toolCallId) ?? -1;
     const item = this.items[index];
     if (item?.kind !== "call") return;
-    const call = { ...item.call, status: status ?? item.call.status, content: content ?? item.call.content };
-    this.items[index] = { kind: "call", call };
+    const { subagent, step } = (_meta?.stratum ?? {}) as { subagent?: Subagent; step?: string };
+    this.items[index] = {
+      kind: "call",
+      call: { ...item.call, status: status ?? item.call.status, content: content ?? item.call.content },
+      subagent: subagent ?? item.subagent,
+      steps: step ? [...item.steps, step] : item.steps,
+    };
   }
+}
+
+export function storedDraft(sessionId: string): string {
+  return sessionStorage.getItem(`draft ${sessionId}`) ?? "";
+}
+
+export function newsOf(update: acp.SessionUpdate): News {
+  return (update.sessionUpdate === "session_info_update" && update._meta?.stratum) || {};
 }
 
 export function textOf(block: acp.ContentBlock): string {

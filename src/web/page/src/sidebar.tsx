@@ -2,52 +2,130 @@
 
 import type * as acp from "@agentclientprotocol/sdk";
 import type { JSX } from "preact";
-import { useState } from "preact/hooks";
-import { change, list, open, state } from "./store";
+import { useEffect, useRef, useState } from "preact/hooks";
+import { Icon, IconButton } from "./icons";
+import { list, standing } from "./listing";
+import { useReply, useSettled } from "./reply";
+import { change, folderName, isConversation, projectOf, state } from "./state";
+import { open, pickFolder } from "./store";
 
-export function folderName(path: string): string {
-  return path.split(/[/\\]/).findLast(Boolean) ?? path;
-}
+const AGES = [
+  ["d", 86_400_000],
+  ["h", 3_600_000],
+  ["m", 60_000],
+] as const;
 
 export function Sidebar(): JSX.Element {
-  const [query, setQuery] = useState("");
-  const found = state.listed.filter(({ title, cwd }) => `${title} ${cwd}`.toLowerCase().includes(query.toLowerCase()));
-  const openFolder = (event: JSX.TargetedSubmitEvent<HTMLFormElement>): void => {
-    event.preventDefault();
-    void open({ cwd: String(new FormData(event.currentTarget).get("folder")).trim() });
-    event.currentTarget.reset();
+  const box = useRef<HTMLInputElement>(null);
+  const [typed, setTyped] = useState("");
+  const query = useSettled(typed.trim());
+  const search = useReply<acp.ListSessionsResponse>(
+    "session/list",
+    query ? { _meta: { stratum: { query } } } : undefined,
+    state.listed.length,
+  );
+  const found = query ? (search.value?.sessions ?? []) : state.listed;
+  const here = state.target && projectOf(state.current?.cwd ?? state.target.cwd);
+  useEffect(() => {
+    const focusSearch = (event: KeyboardEvent): void => {
+      if (event.key !== "k" || !(event.ctrlKey || event.metaKey)) return;
+      event.preventDefault();
+      box.current?.select();
+    };
+    window.addEventListener("keydown", focusSearch);
+    return () => window.removeEventListener("keydown", focusSearch);
+  }, []);
+  const showOlder = (): void => {
+    change({ pages: state.pages + 1 });
+    void list();
   };
   return (
     <nav aria-label="Sessions">
-      <p class="brand"><img src="/icon.svg" alt="" />Stratum</p>
-      <button onClick={() => void open({ cwd: state.target.cwd })}>New session</button>
-      <input type="search" aria-label="Search titles" placeholder="Search titles" value={query} onInput={(event) => setQuery(event.currentTarget.value)} />
+      <p class="brand">
+        <img src="/icon.svg" alt="" />
+        Stratum
+      </p>
+      {here && !isConversation(here) && (
+        <button class="plain" onClick={() => void open({ cwd: here })}>
+          <Icon name="compose" />
+          New session
+        </button>
+      )}
+      <button class="plain" onClick={() => state.folders && void open({ cwd: state.folders.conversations })}>
+        <Icon name="chat" />
+        New conversation
+      </button>
+      <button class="plain" onClick={pickFolder}>
+        <Icon name="folder" />
+        Open a project
+      </button>
+      <label class="search">
+        <Icon name="search" />
+        <input
+          ref={box}
+          type="search"
+          aria-label="Search"
+          aria-keyshortcuts="Control+K"
+          placeholder="Search"
+          value={typed}
+          onInput={(event) => setTyped(event.currentTarget.value)}
+        />
+      </label>
       <div class="projects">
-        {[...new Set(found.map(({ cwd }) => cwd))].map((cwd) => (
-          <div key={cwd}>
-            <p class="project" title={cwd}>
-              {folderName(cwd)}
-              <button aria-label={`New session in ${cwd}`} onClick={() => void open({ cwd })}>+</button>
+        {[...new Set(found.map(({ cwd }) => projectOf(cwd)))].map((project) => (
+          <div key={project}>
+            <p class="project" title={project}>
+              <span class="title">{isConversation(project) ? "Conversations" : folderName(project)}</span>
+              <IconButton icon="plus" label={`New session in ${project}`} onClick={() => void open({ cwd: project })} />
             </p>
-            {found.filter((info) => info.cwd === cwd).map((info) => <Row key={info.sessionId} info={info} />)}
+            {found
+              .filter(({ cwd }) => projectOf(cwd) === project)
+              .map((info) => (
+                <Row key={info.sessionId} info={info} />
+              ))}
           </div>
         ))}
-        {found.length === 0 && <p class="note">{query ? "No title matches." : "No sessions yet."}</p>}
-        {state.hasMore && <button onClick={() => (change({ pages: state.pages + 1 }), void list())}>Show older</button>}
+        {found.length === 0 && (
+          <p class="note">
+            {query ? (search.error ?? (search.value ? "No session matches." : "Searching…")) : "No sessions yet."}
+          </p>
+        )}
+        {state.hasMore && !query && (
+          <button class="plain" onClick={showOlder}>
+            Show older
+          </button>
+        )}
       </div>
-      <form onSubmit={openFolder}>
-        <input name="folder" required aria-label="Open a folder" placeholder="Folder to open" />
-      </form>
+      <button class="plain" onClick={() => change({ isSettingUp: true })}>
+        <Icon name="server" />
+        Add a model
+      </button>
     </nav>
   );
 }
 
-function Row({ info: { sessionId, cwd, title, _meta } }: { info: acp.SessionInfo }): JSX.Element {
-  const { activity } = (_meta?.stratum ?? {}) as { activity?: string | null };
+function Row({ info }: { info: acp.SessionInfo }): JSX.Element {
+  const { sessionId, cwd, title, updatedAt } = info;
+  const { activity, excerpt } = standing(info);
   return (
-    <button class="row" aria-current={sessionId === state.current?.id} onClick={() => void open({ cwd, sessionId })}>
+    <button
+      class="plain row"
+      aria-current={sessionId === state.current?.id}
+      onClick={() => void open({ cwd, sessionId })}
+    >
       <span class="title">{title || "Untitled"}</span>
-      {activity && activity !== "idle" && <small class={activity}>{activity}</small>}
+      {activity && activity !== "idle" ? (
+        <small class={activity}>{activity}</small>
+      ) : (
+        <small aria-hidden="true">{age(updatedAt)}</small>
+      )}
+      {excerpt && <small class="excerpt">{excerpt}</small>}
     </button>
   );
+}
+
+function age(time?: string | null): string {
+  const passed = Date.now() - Date.parse(time ?? "");
+  const [unit, length] = AGES.find(([, least]) => passed >= least) ?? [];
+  return length ? `${Math.floor(passed / length)}${unit}` : "now";
 }

@@ -2,11 +2,18 @@
 
 export type Id = number | string;
 
+/** What keeps a session from opening, where the page can do something about it. */
+interface Obstacle {
+  /** The settings that need trust. */
+  untrusted?: string;
+  needsProvider?: boolean;
+}
+
 export class RpcError extends Error {
   constructor(
     message: string,
     readonly code = 0,
-    readonly data?: { untrusted?: string },
+    readonly data?: Obstacle,
   ) {
     super(message);
   }
@@ -17,7 +24,7 @@ export interface Incoming {
   method?: string;
   params?: unknown;
   result?: unknown;
-  error?: { code: number; message: string; data?: { untrusted?: string } };
+  error?: { code: number; message: string; data?: Obstacle };
 }
 
 const RECONNECT_MS = 1000;

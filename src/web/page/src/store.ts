@@ -1,56 +1,46 @@
-// All that the page knows, and what its user can do.
+// Opens sessions, follows them, and sends them what the user does.
 
 import type * as acp from "@agentclientprotocol/sdk";
-import { type FormRequest, Session } from "./session";
-import { connect, type Id, type Incoming, type Link, request, RpcError, send, UNSENT } from "./socket";
+import { isAnyBusy, list } from "./listing";
+import { type FormRequest, newsOf, Session, storedDraft } from "./session";
+import { isNative, onFolderPicked, tellShell } from "./shell";
+import { connect, type Id, type Incoming, request, RpcError, send, UNSENT } from "./socket";
+import { change, drawSoon, type Folders, projectOf, state, type Target } from "./state";
 
 const LIST_MS = 2000;
+const INVALID = -32602;
+const NOT_FOUND = -32002;
 /** The codes of a prompt that was refused before it began. */
-const REFUSALS = [UNSENT, -32602, -32002];
+const REFUSALS = [UNSENT, INVALID, NOT_FOUND];
 const ABILITIES = { session: { notices: {} }, elicitation: { form: {}, url: {} } };
 
-export interface Target {
-  cwd: string;
-  sessionId?: string;
-}
-
-export const state = {
-  link: "connecting" as Link,
-  listed: [] as acp.SessionInfo[],
-  /** How many pages of the list are shown, and whether there is another. */
-  pages: 1,
-  hasMore: false,
-  target: { cwd: "" } as Target,
-  current: undefined as Session | undefined,
-  /** Why the target did not open. */
-  failure: undefined as RpcError | undefined,
-  draft: sessionStorage.getItem("draft") ?? "",
-  images: [] as acp.ImageContent[],
-};
-
 const joined = new Map<string, Session>();
-let redraw = (): void => {};
+/** Only one session opens at a time, so that a quick change of mind leaves none behind. */
+let opening = Promise.resolve();
 
-export function change(changes: Partial<typeof state>): void {
-  Object.assign(state, changes);
-  if (changes.draft !== undefined) sessionStorage.setItem("draft", changes.draft);
-  redraw();
-}
-
-export function start(draw: () => void): void {
-  redraw = draw;
-  setInterval(() => document.hidden || void list(), LIST_MS);
+export function start(): void {
+  setInterval(() => (!document.hidden || isAnyBusy()) && void list(), LIST_MS);
+  onFolderPicked((cwd) => void open({ cwd }));
   void connect((link) => {
     change({ link });
-    if (link === "open") void greet();
+    // If the socket closes meanwhile, the next one greets again.
+    if (link === "open") greet().catch(() => {});
   }, hear);
 }
 
 async function greet(): Promise<void> {
-  const hello = await request<acp.InitializeResponse>("initialize", { protocolVersion: 1, clientCapabilities: ABILITIES });
-  const { cwd } = (hello.agentCapabilities?._meta?.stratum ?? {}) as Target;
+  const hello = await request<acp.InitializeResponse>("initialize", {
+    protocolVersion: 1,
+    clientCapabilities: ABILITIES,
+  });
+  const folders = hello.agentCapabilities?._meta?.stratum as Folders;
+  const { images = [] } = state.current ?? {};
+  const target: Target | undefined =
+    JSON.parse(sessionStorage.getItem("target") ?? "null") ?? (folders.cwd ? { cwd: folders.cwd } : undefined);
   joined.clear();
-  await Promise.all([open(JSON.parse(sessionStorage.getItem("target") ?? "null") ?? { cwd }), list()]);
+  change({ folders, target });
+  await Promise.all([target && open(target), list()]);
+  state.current?.images.push(...images);
 }
 
 function hear({ id = "", method, params }: Incoming): void {
@@ -58,13 +48,19 @@ function hear({ id = "", method, params }: Incoming): void {
   if (method === "$/cancel_request") {
     withdraw((params as { requestId: Id }).requestId);
   } else if (session && method === "session/update") {
-    restore(session.follow((params as acp.SessionNotification).update));
+    const { update } = params as acp.SessionNotification;
+    const { opens, isBusy } = newsOf(update);
+    session.follow(update);
+    if (opens && session === state.current)
+      void open({ cwd: opens.sessionId ? session.cwd : projectOf(session.cwd), ...opens });
+    if (isBusy !== undefined || update.sessionUpdate === "usage_update") void list();
   } else if (session && method === "session/request_permission") {
     session.question = { id, kind: "permission", request: params as acp.RequestPermissionRequest };
   } else if (session && method === "elicitation/create") {
     session.question = { id, kind: "form", request: params as FormRequest };
   }
-  redraw();
+  if (method !== "session/update") void list();
+  drawSoon();
 }
 
 function withdraw(id: Id): void {
@@ -74,53 +70,70 @@ function withdraw(id: Id): void {
   send({ id, error: { code: -32800, message: "withdrawn" } });
 }
 
-function restore(inputs: string[]): void {
-  if (inputs.length > 0) change({ draft: [...inputs, state.draft].filter(Boolean).join("\n\n") });
-}
-
-export async function list(): Promise<void> {
-  if (state.link !== "open") return;
-  const listed: acp.SessionInfo[] = [];
-  let cursor: string | null | undefined;
-  for (let page = 0; page < state.pages && (page === 0 || cursor); page++) {
-    const reply = await request<acp.ListSessionsResponse>("session/list", { cursor });
-    listed.push(...reply.sessions);
-    cursor = reply.nextCursor;
-  }
-  change({ listed, hasMore: Boolean(cursor) });
+export function pickFolder(): void {
+  if (isNative) tellShell({ type: "pickFolder" });
+  else change({ isPickingFolder: true });
 }
 
 /** `trusted` is the text of the settings that the user has accepted. */
-export async function open(target: Target, trusted?: string): Promise<void> {
-  const { cwd, sessionId } = target;
-  // One in which nothing was said is in no list, so it is used again and not left behind.
-  const known = sessionId ? joined.get(sessionId) : [...joined.values()].find((session) => session.cwd === cwd && session.isBlank());
-  change({ target, current: undefined, failure: undefined });
-  try {
-    const session = known?.isClosed === false ? known : await join(target, trusted);
-    if (state.target !== target) return;
-    sessionStorage.setItem("target", JSON.stringify({ cwd, sessionId: session.id }));
-    change({ current: session });
-  } catch (error) {
-    // A session in which nothing was said has no file, and is gone once Stratum restarts.
-    if (sessionId && (error as RpcError).code === -32002) return open({ cwd });
-    if (state.target === target) change({ failure: error as RpcError });
-  }
+export function open(target: Target, trusted?: string): Promise<void> {
+  change({ target, current: undefined, failure: undefined, isSettingUp: false, isPickingFolder: false });
+  opening = opening.then(() => (state.target === target ? show(target, trusted) : undefined));
+  return opening;
 }
 
-async function join({ cwd, sessionId }: Target, trusted?: string): Promise<Session> {
-  // The history comes before the reply.
-  if (sessionId) joined.set(sessionId, new Session(sessionId, cwd));
+async function show(target: Target, trusted?: string): Promise<void> {
+  const { cwd, sessionId } = target;
+  // One in which nothing was said is in no list, so it is used again and not left behind.
+  const isBlankHere = (session: Session): boolean =>
+    projectOf(session.cwd) === cwd && session.isBlank() && !state.listed.some((info) => info.sessionId === session.id);
+  const known = [...joined.values()].find(
+    (session) => !session.isClosed && (sessionId ? session.id === sessionId : isBlankHere(session)),
+  );
+  const saved = sessionId ? new Session(sessionId, cwd) : undefined;
   try {
-    const params = { cwd, sessionId, mcpServers: [], _meta: { stratum: { trusted } } };
-    const reply = await request<acp.NewSessionResponse>(sessionId ? "session/load" : "session/new", params);
-    const session = joined.get(reply.sessionId) ?? new Session(reply.sessionId, cwd);
+    const current = known ?? (await join(cwd, saved, trusted));
+    if (state.target !== target) return;
+    sessionStorage.setItem("target", JSON.stringify({ cwd: current.cwd, sessionId: current.id }));
+    change({ current });
+  } catch (error) {
+    if (state.target !== target) return;
+    const failure = error as RpcError;
+    // A session in which nothing was said has no file, and is gone once it closes.
+    if (saved?.isBlank() && [NOT_FOUND, INVALID].includes(failure.code)) {
+      state.target = { cwd: projectOf(cwd) };
+      await show(state.target);
+      state.current?.restore([storedDraft(saved.id)]);
+      return change();
+    }
+    change({ failure, current: saved?.isBlank() || failure.data ? undefined : saved });
+  }
+  leaveUnused();
+}
+
+async function join(cwd: string, saved: Session | undefined, trusted?: string): Promise<Session> {
+  // The history comes before the reply.
+  if (saved) joined.set(saved.id, saved);
+  try {
+    const params = { cwd, sessionId: saved?.id, mcpServers: [], _meta: { stratum: { trusted } } };
+    const reply = await request<acp.NewSessionResponse>(saved ? "session/load" : "session/new", params);
+    const session = saved ?? new Session(reply.sessionId, cwd);
+    session.cwd = (reply._meta?.stratum as Target | undefined)?.cwd ?? cwd;
     session.options = reply.configOptions ?? [];
     joined.set(session.id, session);
     return session;
   } catch (error) {
-    joined.delete(sessionId ?? "");
+    joined.delete(saved?.id ?? "");
     throw error;
+  }
+}
+
+/** A session that was only read is let go, so that a terminal can resume it. */
+function leaveUnused(): void {
+  for (const session of joined.values()) {
+    if (session === state.current || session.isUsed || session.draft || session.images.length > 0) continue;
+    joined.delete(session.id);
+    request("session/close", { sessionId: session.id, _meta: { stratum: { onlyLeaves: true } } }).catch(() => {});
   }
 }
 
@@ -129,21 +142,23 @@ export async function say(session: Session, text: string, images: acp.ImageConte
   const sessionId = session.id;
   const prompt = [{ type: "text", text }, ...images.map((image) => ({ ...image, type: "image" }))];
   const isLine = images.length === 0 && (session.isBusy || /^[!/]/.test(text));
+  session.isUsed = true;
   try {
     await (isLine ? request("_stratum/steer", { sessionId, text }) : request("session/prompt", { sessionId, prompt }));
   } catch (error) {
     // Any other failure has come as an update, to every tab.
     if (!REFUSALS.includes((error as RpcError).code)) return;
     session.note((error as RpcError).message, "error");
-    restore([text]);
-    change({ images: [...images, ...state.images] });
+    session.restore([text]);
+    session.images.unshift(...images);
+    change();
   }
   await list();
 }
 
 export function answer(session: Session, result: object): void {
   if (session.question && send({ id: session.question.id, result })) session.question = undefined;
-  redraw();
+  change();
 }
 
 export function stop(session: Session): void {
@@ -152,9 +167,10 @@ export function stop(session: Session): void {
 
 export async function choose(session: Session, configId: string, value: string): Promise<void> {
   const params = { sessionId: session.id, configId, value };
+  session.isUsed = true;
   const reply = await reporting(request<acp.SetSessionConfigOptionResponse>("session/set_config_option", params));
   session.options = reply?.configOptions ?? session.options;
-  redraw();
+  change();
 }
 
 export async function rename(session: Session, title: string): Promise<void> {
@@ -165,7 +181,7 @@ export async function rename(session: Session, title: string): Promise<void> {
 export async function end(session: Session, method: "session/close" | "session/delete"): Promise<void> {
   if (!(await reporting(request(method, { sessionId: session.id })))) return;
   joined.delete(session.id);
-  await Promise.all([open({ cwd: session.cwd }), list()]);
+  await Promise.all([open({ cwd: projectOf(session.cwd) }), list()]);
 }
 
 async function reporting<T>(reply: Promise<T>): Promise<T | undefined> {
@@ -173,7 +189,7 @@ async function reporting<T>(reply: Promise<T>): Promise<T | undefined> {
     return await reply;
   } catch (error) {
     state.current?.note((error as Error).message, "error");
-    redraw();
+    change();
     return undefined;
   }
 }
