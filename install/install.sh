@@ -152,18 +152,48 @@ place() {
 find_desktop() {
   { [ -n "$from" ] && desktop_version=$(version_of desktop "$desktop_version" 2>/dev/null); } ||
     fail "this release has no Stratum Desktop package, so nothing was changed. Run again without --desktop."
-  [ "$platform" = linux-x86_64 ] || fail "there is no Stratum Desktop for $platform, so nothing was changed."
+  case $platform in linux-*) ;; *) fail "there is no Stratum Desktop for $platform, so nothing was changed. Use: stratum web" ;; esac
   fetch "$from/desktop/$desktop_version/SHA256SUMS" "$work/sums" || fail "this release has no Stratum Desktop $desktop_version, so nothing was changed."
   package=stratum-desktop-$desktop_version-$platform
-  if has apt-get && has sudo && grep -qF "$package.deb" "$work/sums"; then package=$package.deb; else package=$package.AppImage; fi
+  if is_listed .deb && has apt-get && can_be_root; then
+    package=$package.deb
+  elif is_listed .tar.gz; then
+    package=$package.tar.gz
+  else
+    package=$package.AppImage
+  fi
   say "Stratum Desktop $desktop_version: $package"
 }
 
+is_listed() { grep -qF "$package$1" "$work/sums"; }
+can_be_root() { [ "$(id -u)" = 0 ] || { has sudo && { can_ask || sudo -n true 2>/dev/null; }; }; }
+as_root() { if [ "$(id -u)" = 0 ]; then "$@"; else sudo "$@"; fi; }
+
 install_desktop() {
   case $package in
-    *.deb) sudo apt-get install --yes "$work/$package" ;;
+    *.deb)
+      as_root apt-get install --yes --reinstall --allow-downgrades "$work/$package" </dev/null ||
+        fail "apt-get could not install $package." ;;
+    *.tar.gz) unpack_desktop ;;
     *) place "$work/$package" stratum-desktop ;;
   esac
+  say "Installed Stratum Desktop $desktop_version. Start it from your launcher, or with: stratum-desktop"
+}
+
+unpack_desktop() {
+  data=${XDG_DATA_HOME:-$HOME/.local/share}
+  mkdir -p "$data/applications" "$bin_dir" || fail "cannot make $data/applications or $bin_dir."
+  staged=$(mktemp -d "$data/.stratum-desktop-XXXXXX")
+  tar -xzf "$work/$package" -C "$staged" || fail "$package cannot be unpacked"
+  "$staged/lib/stratum-desktop/stratum-desktop" --version >/dev/null ||
+    fail "Stratum Desktop does not run here, and was not installed. It needs WebKitGTK 4.1: libwebkit2gtk-4.1-0, webkit2gtk4.1 or webkit2gtk-4.1."
+  [ ! -e "$data/stratum-desktop" ] || mv "$data/stratum-desktop" "$staged/old"
+  mv "$staged/lib/stratum-desktop" "$data"
+  ln -sf "$data/stratum-desktop/stratum-desktop" "$bin_dir/stratum-desktop"
+  cp -R "$staged/share/icons" "$data"
+  # A launcher may not have $bin_dir on its PATH. The entry's format escapes twice: as a quoted word, and as a value.
+  program=$(printf %s "$data/stratum-desktop/stratum-desktop" | sed 's/["`$\\]/\\&/g; s/\\/\\\\/g; s/%/%%/g')
+  { grep -v '^Exec=' "$staged"/share/applications/*; printf 'Exec="%s"\n' "$program"; } >"$data/applications/stratum-desktop.desktop"
 }
 
 # In an empty project, so that only the global config counts.

@@ -30,7 +30,9 @@ real_tests mcp mcp
 real_tests packages mcp
 real_tests conformance mcp conformance
 real_tests acp mcp acp
-real_tests page mcp chromium browser-tools
+real_tests page mcp chromium browser-tools openssh
+real_tests desktop desktop
+[ -z "${STRATUM_TEST_DESKTOP:-}" ] || cargo test --locked --manifest-path src/desktop/Cargo.toml
 real_tests tmux tmux
 real_tests ssh openssh
 real_tests embeddings embeddings
@@ -42,6 +44,7 @@ real_tests llama llama model
 real_tests ollama ollama model
 
 if [ "${1:-}" = --full ]; then
+  real_tests debian_package desktop
   real_tests small_model llama-native model-3b
   tests/release.sh "$(tests/parts/install.sh peers)" "$STRATUM_TEST_LLAMA_NATIVE" "$STRATUM_TEST_MODEL_3B"
   cargo bench --locked --bench bench

@@ -22,7 +22,17 @@ jobs:
     steps:
       - uses: actions/checkout@v4
       - run: rustup toolchain install 1.95 --profile minimal && rustup default 1.95
-      - run: install/package.sh release
+      - if: runner.os == 'Linux'
+        name: Install what the desktop's packages need
+        run: |
+          sudo apt-get update
+          sudo apt-get install --yes libwebkit2gtk-4.1-dev libfuse2
+          sudo curl --fail --location --output /usr/local/bin/appimagetool \
+            "https://github.com/AppImage/appimagetool/releases/download/1.9.0/appimagetool-$(uname -m).AppImage"
+          sudo chmod +x /usr/local/bin/appimagetool
+      - if: runner.os == 'Windows'
+        run: choco install --yes nsis && echo 'C:\Program Files (x86)\NSIS' >> "$GITHUB_PATH"
+      - run: install/package.sh ${{ runner.os != 'macOS' && '--desktop' || '' }} release
       - if: runner.os != 'Windows'
         run: install/install.sh --from release --bin-dir "$RUNNER_TEMP/bin" --no-config --yes
       - if: runner.os == 'Windows'
@@ -47,11 +57,15 @@ jobs:
         with:
           path: release
           merge-multiple: true
-      - name: Sum every archive, if the tag names their version
-        run: cd "release/cli/${GITHUB_REF_NAME#v}" && sha256sum -- *.tar.gz > SHA256SUMS
+      - name: Sum every package, if the tag names their version
+        run: |
+          for product in cli desktop; do
+            (cd "release/$product/${GITHUB_REF_NAME#v}" && sha256sum -- stratum-* > SHA256SUMS)
+          done
       - env:
           GH_TOKEN: ${{ github.token }}
         run: |
           cp install/install.sh install/install.ps1 release
           tar -czf release-folder.tar.gz release
-          gh release create "$GITHUB_REF_NAME" --generate-notes release-folder.tar.gz release/cli/*/*
+          cat release/*/*/SHA256SUMS > SHA256SUMS
+          gh release create "$GITHUB_REF_NAME" --generate-notes release-folder.tar.gz release/*/*/stratum-* SHA256SUMS

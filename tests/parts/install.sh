@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Installs one real part that the tests drive, unless the cache has it, and prints its folder.
-# Usage: install.sh llama|llama-native|ollama|model|model-3b|embeddings|mcp|conformance|acp|chromium|browser-tools|tmux|openssh|powershell|lsp|peers|shellcheck|python-linters
+# Usage: install.sh llama|llama-native|ollama|model|model-3b|embeddings|mcp|conformance|acp|chromium|browser-tools|desktop|tmux|openssh|powershell|lsp|peers|shellcheck|python-linters
 set -euo pipefail
 
 here=$(cd "$(dirname "$0")" && pwd)
@@ -166,8 +166,9 @@ python_linters() {
   "$dir/bin/pip" install --quiet ruff==0.14.0 mypy==1.18.2
 }
 
-part=${1:?usage: install.sh llama|llama-native|ollama|model|model-3b|embeddings|mcp|conformance|acp|chromium|browser-tools|tmux|openssh|powershell|lsp|peers|shellcheck|python-linters}
+part=${1:?usage: install.sh llama|llama-native|ollama|model|model-3b|embeddings|mcp|conformance|acp|chromium|browser-tools|desktop|tmux|openssh|powershell|lsp|peers|shellcheck|python-linters}
 case $part in
+  desktop) exec "$here/desktop.sh" ;;
   llama) dir=$cache/llama-$llama_pin ;;
   llama-native) dir=$cache/llama-native-$llama_native_pin ;;
   ollama) dir=$cache/ollama-$ollama_pin ;;

@@ -2,6 +2,8 @@
 
 mod acp;
 mod conformance;
+mod debian_package;
+mod desktop;
 mod embeddings;
 mod llama;
 mod lsp;
