@@ -1,7 +1,10 @@
 //! The editor, as one session speaks to it.
 
+use std::sync::{Arc, Mutex};
+
 use agent_client_protocol::UntypedMessage;
 use serde_json::{Value, json};
+use stratum_kit::lock;
 
 use super::{Connection, Peer};
 
@@ -19,6 +22,8 @@ pub struct Client {
     pub session: String,
     pub peer: Peer,
     pub abilities: Abilities,
+    /// While there is a list, updates are added to it and not sent.
+    pub held: Arc<Mutex<Option<Vec<Value>>>>,
 }
 
 impl Abilities {
@@ -34,6 +39,9 @@ impl Abilities {
 impl Client {
     pub fn update(&self, kind: &str, mut update: Value) {
         update["sessionUpdate"] = kind.into();
+        if let Some(held) = &mut *lock(&self.held) {
+            return held.push(update);
+        }
         let params = json!({ "sessionId": self.session, "update": update });
         // If the editor has gone, the end of stdin tells.
         self.connection
@@ -69,6 +77,16 @@ impl Client {
     pub fn tell_page(&self, news: Value) {
         if self.peer == Peer::Page {
             self.update("session_info_update", json!({ "_meta": { "stratum": news } }));
+        }
+    }
+
+    /// The page gets all that `send` sends as one message, since a browser is slow to take thousands.
+    pub fn at_once(&self, send: impl FnOnce()) {
+        *lock(&self.held) = (self.peer == Peer::Page).then(Vec::new);
+        send();
+        let held = lock(&self.held).take();
+        if let Some(updates) = held {
+            self.tell_page(json!({ "updates": updates }));
         }
     }
 

@@ -141,6 +141,7 @@ impl Server {
             session: wanted.id.clone().unwrap_or_default(),
             peer: self.peer,
             abilities: *lock(&self.abilities),
+            held: Arc::default(),
         };
         let (handle, subscription) = match self.sessions.join(wanted).await {
             Ok(joined) => joined,

@@ -30,6 +30,10 @@ impl Transcript {
     }
 
     pub fn replay(&mut self, messages: Vec<Message>, subagents: Transcripts) {
+        self.client.clone().at_once(|| self.send_history(messages, subagents));
+    }
+
+    fn send_history(&mut self, messages: Vec<Message>, subagents: Transcripts) {
         for message in messages {
             if let Some((typed, output)) = message.as_user_call() {
                 self.replay_user_call(typed, output);

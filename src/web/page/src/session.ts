@@ -54,6 +54,7 @@ export interface Field {
   items?: Field;
   minimum?: number;
   maximum?: number;
+  _meta?: { stratum?: { isSecret?: boolean } };
 }
 
 /** What Stratum tells a page, and the protocol has no update for. */
@@ -69,6 +70,7 @@ export interface News {
   discards?: boolean;
   /** The whole transcript follows afresh. */
   restarts?: boolean;
+  updates?: acp.SessionUpdate[];
   ended?: { summary: string; files: number };
   patch?: string;
   pick?: { command: string; menu: Menu };
@@ -156,6 +158,7 @@ export class Session {
         break;
       case "session_info_update":
         this.hear(newsOf(update));
+        for (const inner of newsOf(update).updates ?? []) this.follow(inner);
     }
   }
 
