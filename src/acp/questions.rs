@@ -2,8 +2,9 @@
 
 use serde_json::{Map, Value, json};
 use stratum_protocol::plan::Plan;
-use stratum_protocol::{Answer, Filled, Form, Menu, Question, Reach, Reply, Review};
+use stratum_protocol::{Answer, Confirmation, Filled, Form, Menu, Question, Reach, Reply, Review};
 
+use super::Peer;
 use super::calls::{Calls, plain};
 use super::client::Client;
 
@@ -22,27 +23,35 @@ pub fn ask(
     };
     async move {
         match question {
-            Question::Confirm(confirmation) => {
-                Reply::Confirm(confirm(&client, card, confirmation.reach).await)
+            Question::Confirm(Confirmation { reach, word, .. }) => {
+                Reply::Confirm(match (confirm(&client, card, reach).await, word) {
+                    (Answer::Yes, Some(word)) => {
+                        let typed = ask_line(
+                            &client,
+                            format!("Type {word} to allow it"),
+                            json!({ "type": "string", "title": "Name" }),
+                        )
+                        .await;
+                        typed.map_or(Answer::No { comment: None }, Answer::Typed)
+                    }
+                    (answer, _) => answer,
+                })
+            }
+            // The protocol forbids a form to ask an editor's user for a secret.
+            Question::Password(what) if client.peer == Peer::Editor => {
+                client.notice("warning", &format!("{what}: it cannot be asked for here. Set the host's sudoPassword, or use `stratum chat`."));
+                Reply::Password(None)
+            }
+            Question::Password(what) => {
+                let field = json!({ "type": "string", "title": "Password", "_meta": { "stratum": { "isSecret": true } } });
+                Reply::Password(ask_line(&client, what, field).await)
             }
             Question::Review(plan) => Reply::Review(review(&client, plan).await),
             Question::Choose(menu) => Reply::Choose(choose(&client, menu).await),
             Question::Form(form) => Reply::Form(fill(&client, form).await),
             Question::Open { text, options } if client.abilities.fills_forms => {
                 let field = json!({ "type": "string", "title": "Answer", "description": options.join(" / ") });
-                let schema = json!({ "type": "object", "properties": { "answer": field }, "required": ["answer"] });
-                let filled = elicit(
-                    &client,
-                    json!({ "mode": "form", "message": text, "requestedSchema": schema }),
-                )
-                .await;
-                Reply::to_open(
-                    filled
-                        .as_ref()
-                        .and_then(|filled| filled.get("answer")?.as_str())
-                        .unwrap_or_default(),
-                    &options,
-                )
+                Reply::to_open(&ask_line(&client, text, field).await.unwrap_or_default(), &options)
             }
             Question::Open { text, options } => {
                 let offered =
@@ -153,6 +162,22 @@ impl Drop for Card<'_> {
             );
         }
     }
+}
+
+async fn ask_line(client: &Client, message: String, field: Value) -> Option<String> {
+    if !client.abilities.fills_forms {
+        client.notice(
+            "warning",
+            &format!("{message}: this editor cannot show the question. Use `stratum chat`."),
+        );
+        return None;
+    }
+    let schema =
+        json!({ "type": "object", "properties": { "answer": field }, "required": ["answer"] });
+    let filled =
+        elicit(client, json!({ "mode": "form", "message": message, "requestedSchema": schema }))
+            .await?;
+    filled.get("answer")?.as_str().map(String::from)
 }
 
 async fn fill(client: &Client, form: Form) -> Filled {

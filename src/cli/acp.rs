@@ -18,6 +18,8 @@ pub struct Args {
     model: options::Model,
     #[command(flatten)]
     consent: options::Consent,
+    #[command(flatten)]
+    tools: options::Tools,
 }
 
 impl Args {
@@ -30,6 +32,7 @@ impl Args {
             scope: self.consent.agent_scope(),
             options: Options {
                 save: true,
+                tool_set: self.tools.profile,
                 model: self.model.choice(),
                 authority: self.consent.authority(),
                 can_confirm: true,

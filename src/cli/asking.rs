@@ -17,6 +17,7 @@ pub async fn reply(question: Question, is_approved: bool) -> Reply {
         Question::Confirm(confirmation) => Reply::Confirm(confirm(confirmation).await),
         Question::Form(form) => Reply::Form(fill(form).await),
         Question::Review(plan) => Reply::Review(review(plan, is_approved).await),
+        Question::Password(what) => Reply::Password(term::ask_password(&what).await),
         Question::Choose(menu) => Reply::Choose(choose(menu, is_approved).await),
         Question::Open { text, options } => {
             let numbered: String = options
@@ -48,7 +49,7 @@ async fn choose(Menu { title, choices, .. }: Menu, is_approved: bool) -> Option<
 
 pub async fn confirm(question: Confirmation) -> Answer {
     let tool = question.asker();
-    let Confirmation { reason, detail, reach, .. } = question;
+    let Confirmation { reason, detail, reach, word, .. } = question;
     term::aside(&[
         (YELLOW, "? "),
         (BOLD, &tool),
@@ -62,6 +63,16 @@ pub async fn confirm(question: Confirmation) -> Answer {
             _ => PLAIN,
         };
         term::aside(&[(PLAIN, "    "), (style, line), (PLAIN, "\n")]);
+    }
+    if let Some(word) = word {
+        let typed = term::ask(&format!(
+            "Type {} to allow it, or just Enter to refuse:",
+            term::exact(&word)
+        ))
+        .await;
+        return typed
+            .filter(|typed| !typed.is_empty())
+            .map_or(Answer::No { comment: None }, Answer::Typed);
     }
     let prompt = match reach {
         Reach::Once => "Allow? [y]es, [N]o:",

@@ -22,6 +22,8 @@ pub struct Args {
     #[command(flatten)]
     consent: options::Consent,
     #[command(flatten)]
+    tools: options::Tools,
+    #[command(flatten)]
     session: options::Session,
 }
 
@@ -74,6 +76,7 @@ pub async fn start(args: Args, loader: Loader) -> Result<Exit> {
         save: !args.session.no_session,
         model: args.model.choice(),
         profile: None,
+        tool_set: args.tools.profile.clone(),
         authority: args.consent.authority(),
         can_confirm: true,
         is_interactive: true,

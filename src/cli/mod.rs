@@ -190,7 +190,7 @@ async fn dispatch(Cli { command, chat, loader, dir }: Cli) -> Result<Exit> {
         Command::Mcp(command) => return mcp::run(command, loader).await,
         Command::Sessions(command) => return sessions::run(command, loader).await,
         Command::Ssh(command) => return ssh::run(command, &loader.load()?).await,
-        Command::Undo(args) => return undo::run(args),
+        Command::Undo(args) => return undo::run(args, loader).await,
         Command::Policy(command) => return policy::run(command, loader).await,
         Command::Doctor(listing) => return doctor::run(listing, loader).await,
         Command::Completions { shell } => {

@@ -43,6 +43,13 @@ pub struct Consent {
     sandbox: bool,
 }
 
+#[derive(Args, Default, PartialEq)]
+pub struct Tools {
+    /// Which tools the agent has: auto, code, infra, full, or one of session.profiles
+    #[arg(long, value_name = "NAME")]
+    pub profile: Option<String>,
+}
+
 impl Consent {
     /// For callers that are no agent: read-only leaves `exec` out, since they go by a tool's hint.
     pub fn scope(&self) -> Scope {

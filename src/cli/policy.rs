@@ -8,7 +8,7 @@ use super::{Exit, Loader, mcp};
 use crate::term;
 use stratum_hub::bus;
 use stratum_hub::config::{Ledger, Places};
-use stratum_hub::policy::Verdict;
+use stratum_hub::policy::{Demand, Verdict};
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -57,13 +57,22 @@ pub async fn run(command: Command, loader: Loader) -> Result<Exit> {
                     (Verdict::Allow(Some(rules)), _) => {
                         ("allow", format!("it is allowed by {rules}"))
                     }
-                    (Verdict::Ask(reason, _), bus::Consent::Ask) => ("ask", reason),
-                    (Verdict::Ask(reason, _), bus::Consent::Allow) => {
-                        ("allow", format!("{reason}, but --allow-destructive is given"))
-                    }
-                    (Verdict::Ask(reason, _), bus::Consent::Deny) => {
-                        ("deny", format!("{reason}, and --deny-destructive is given"))
-                    }
+                    (
+                        Verdict::Ask(reason, _) | Verdict::Demand(Demand { reason, .. }),
+                        bus::Consent::Ask,
+                    )
+                    | (
+                        Verdict::Demand(Demand { reason, is_firm: true, .. }),
+                        bus::Consent::Allow,
+                    ) => ("ask", reason),
+                    (
+                        Verdict::Ask(reason, _) | Verdict::Demand(Demand { reason, .. }),
+                        bus::Consent::Allow,
+                    ) => ("allow", format!("{reason}, but --allow-destructive is given")),
+                    (
+                        Verdict::Ask(reason, _) | Verdict::Demand(Demand { reason, .. }),
+                        bus::Consent::Deny,
+                    ) => ("deny", format!("{reason}, and --deny-destructive is given")),
                     (Verdict::Deny(reason), _) => ("deny", reason),
                 };
                 match listing.json {

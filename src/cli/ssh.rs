@@ -58,6 +58,7 @@ struct Status<'a> {
     port: u16,
     user: String,
     jump_host: Option<&'a str>,
+    tags: &'a [String],
     reachable: bool,
     latency_ms: Option<f64>,
     error: Option<String>,
@@ -81,6 +82,7 @@ async fn list(inventory: &Inventory, listing: &Listing) -> Result<()> {
             port: settings.port,
             user: settings.login(),
             jump_host: settings.jump_host.as_deref(),
+            tags: &settings.tags,
             reachable: latency.is_ok(),
             latency_ms: latency.as_ref().ok().map(|time| time.as_micros() as f64 / 1000.0),
             error: latency.err().map(|error| format!("{error:#}")),
@@ -164,6 +166,10 @@ async fn meet(remote: &Remote, force: bool, expected: Option<&str>) -> Result<()
         term::note(format!("The key of {alias} is set by its hostKeyHash in the config."));
         return Ok(());
     }
+    if remote.may_be_trusted() && !remote.is_stranger().await {
+        term::note(format!("One of its hostAuthorities vouches for {alias}."));
+        return Ok(());
+    }
     let key = remote.probe().await?;
     term::line(term::safe(&format!(
         "{alias} ({})\n  {} {}",
@@ -199,7 +205,8 @@ async fn meet(remote: &Remote, force: bool, expected: Option<&str>) -> Result<()
 }
 
 fn import(named: Vec<String>, config: &Config) -> Result<Exit> {
-    let source = OpenSsh::read(&config.places.resolve(Path::new("~/.ssh")))?;
+    let mut source =
+        OpenSsh::read(&config.places.resolve(Path::new("~/.ssh")), &config.settings.ssh.hosts)?;
     let (all, file) = (source.aliases(), config.places.global_config());
     if let Some(unknown) = named.iter().find(|alias| !all.contains(*alias)) {
         bail!("~/.ssh/config has no Host {unknown}. It has: {}.", Vec::from_iter(all).join(", "));
@@ -236,9 +243,13 @@ fn import(named: Vec<String>, config: &Config) -> Result<Exit> {
                 known_hosts.set(&found.alias, &key, &found.host).map(|()| "with its host key")?
             }
             None if is_known => "whose host key was known",
+            None if found.entry["hostAuthorities"].is_array() => {
+                "with the authority that signs its host key"
+            }
             None => "whose host key is not known yet",
         };
         term::note(format!("Added {}, {trust}.", found.alias));
+        found.notes.iter().for_each(|note| term::warn(format!("{}: {note}.", found.alias)));
     }
     term::note(format!("They are in {}. Try them with `stratum ssh list`.", file.display()));
     Ok(exit)

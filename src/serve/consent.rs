@@ -24,7 +24,7 @@ pub fn approver(host: &Arc<Host>) -> Approver {
 
 async fn ask(host: Arc<Host>, question: Confirmation) -> Answer {
     let tool = question.asker();
-    let Confirmation { reason, detail, reach, .. } = question;
+    let Confirmation { reason, detail, reach, word, .. } = question;
     let (Detail::Command(exact) | Detail::Diff(exact) | Detail::Arguments(exact)) = detail;
     let mut params = json!({
         "mode": "form",
@@ -36,11 +36,19 @@ async fn ask(host: Arc<Host>, question: Confirmation) -> Answer {
         params["requestedSchema"]["properties"]["always"] =
             json!({ "type": "boolean", "title": "Always allow this", "default": false });
     }
+    if let Some(word) = &word {
+        let field = json!({ "type": "string", "title": format!("Type {word} to allow it") });
+        params["requestedSchema"] =
+            json!({ "type": "object", "properties": { "word": field }, "required": ["word"] });
+    }
     let answers = host
         .ask("stratum", [(KEY.into(), Ask { method: ELICITATION.into(), params })].into())
         .await;
     let answer = answers.unwrap_or_default().remove(KEY).unwrap_or_default();
     match (answer["action"].as_str(), &answer["content"]["approve"]) {
+        (Some("accept"), _) if word.is_some() => {
+            Answer::Typed(answer["content"]["word"].as_str().unwrap_or_default().into())
+        }
         (Some("accept"), Value::Null | Value::Bool(true))
             if answer["content"]["always"] == true =>
         {

@@ -165,7 +165,7 @@ impl ServerHandler for Handler {
             let tracker = workspace.track_call(&caller);
             let caller = Parent::new(workspace, &authority, job.host.clone())
                 .tracked_by(&tracker)
-                .attend(caller);
+                .attend(tracker.equip(caller));
             let vet = bus.vet(&name, arguments, caller, &authority);
             let result = match job.cancel.run_until_cancelled(vet).await {
                 Some(Ok(permit)) => match job.call(permit, &tracker).await {

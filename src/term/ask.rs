@@ -19,6 +19,56 @@ pub async fn ask(question: &str) -> Option<String> {
     tokio::task::spawn_blocking(|| read_line(keyboard)).await.ok()?
 }
 
+/// With no echo. `None` if it is left empty, or there is no terminal.
+pub async fn ask_password(what: &str) -> Option<String> {
+    if !can_ask() {
+        return None;
+    }
+    let _silence = Silence::begin()?;
+    let keyboard = prompt(&format!("{}:", super::exact(what)))?;
+    let line = tokio::task::spawn_blocking(|| BufReader::new(keyboard).lines().next())
+        .await
+        .ok()??
+        .ok()?;
+    super::aside(&[(Style::new(), "\n")]);
+    Some(line).filter(|line| !line.is_empty())
+}
+
+/// The terminal echoes nothing until this is dropped, which an interrupt does too.
+#[cfg(unix)]
+struct Silence(std::fs::File, rustix::termios::Termios);
+
+#[cfg(unix)]
+impl Silence {
+    fn begin() -> Option<Self> {
+        use rustix::termios::{LocalModes, OptionalActions, tcgetattr, tcsetattr};
+        let keyboard = std::fs::File::open(KEYBOARD).ok()?;
+        let before = tcgetattr(&keyboard).ok()?;
+        let mut silent = before.clone();
+        silent.local_modes.remove(LocalModes::ECHO);
+        tcsetattr(&keyboard, OptionalActions::Now, &silent).ok()?;
+        Some(Self(keyboard, before))
+    }
+}
+
+#[cfg(unix)]
+impl Drop for Silence {
+    fn drop(&mut self) {
+        rustix::termios::tcsetattr(&self.0, rustix::termios::OptionalActions::Now, &self.1).ok();
+    }
+}
+
+/// Outside the chat, nothing here can turn the echo off on Windows, so nothing is asked.
+#[cfg(windows)]
+struct Silence;
+
+#[cfg(windows)]
+impl Silence {
+    fn begin() -> Option<Self> {
+        None
+    }
+}
+
 /// For when nothing else is running.
 pub fn ask_now(question: &str) -> Option<String> {
     read_line(prompt(question)?)

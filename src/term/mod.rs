@@ -16,7 +16,7 @@ use anyhow::{Context, Result};
 use stratum_kit::Redactor;
 use unicode_width::UnicodeWidthStr;
 
-pub use ask::{ask, ask_anywhere, ask_now, can_ask, is_yes};
+pub use ask::{ask, ask_anywhere, ask_now, ask_password, can_ask, is_yes};
 pub use browser::open_browser;
 pub use safe::{exact, safe};
 pub use signals::Signals;

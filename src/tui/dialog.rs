@@ -17,6 +17,10 @@ use stratum_protocol::{Answer, Confirmation, Detail, Menu, Reach, Reply};
 
 pub enum Dialog {
     Confirm(Reach),
+    /// A confirmation that takes this word.
+    Typing(String, Editor),
+    /// With what it is for.
+    Password(String, Editor),
     /// The answer is no, and may have a word for the model.
     Comment(Editor),
     Form(Filling),
@@ -89,7 +93,22 @@ impl Dialog {
                     .filter(|words| !matches!(&**words, "" | "o"));
                 return Some(Decision::Reply(Reply::Confirm(Answer::No { comment })));
             }
-            (Self::Comment(editor), _) => editor.key(key),
+            (Self::Typing(_, editor), KeyCode::Enter) => {
+                let answer = if editor.is_empty() {
+                    Answer::No { comment: None }
+                } else {
+                    Answer::Typed(editor.take())
+                };
+                return Some(Decision::Reply(Reply::Confirm(answer)));
+            }
+            (Self::Password(_, editor), KeyCode::Enter) => {
+                return Some(Decision::Reply(Reply::Password(
+                    Some(editor.take()).filter(|typed| !typed.is_empty()),
+                )));
+            }
+            (Self::Comment(editor) | Self::Typing(_, editor) | Self::Password(_, editor), _) => {
+                editor.key(key)
+            }
             (Self::Pick { purpose, takes_any, menu, filter, .. }, KeyCode::Enter) => {
                 let unlisted = (*takes_any && !filter.is_empty()).then(|| filter.text());
                 let value = menu.selected().map(|choice| choice.value.clone()).or(unlisted);
@@ -120,7 +139,10 @@ impl Dialog {
             Self::Review(reviewing) => {
                 return reviewing.editor().map(|editor| editor.insert(text)).is_some();
             }
-            Self::Comment(editor) | Self::Answer(Answering { editor, .. }) => editor.insert(text),
+            Self::Password(_, editor) => editor.insert(text.trim_end_matches(['\r', '\n'])),
+            Self::Comment(editor)
+            | Self::Typing(_, editor)
+            | Self::Answer(Answering { editor, .. }) => editor.insert(text),
             Self::Pick { menu, filter, .. } => {
                 filter.insert(text.trim());
                 menu.narrow(&filter.text());
@@ -142,6 +164,24 @@ impl Dialog {
             Self::Review(reviewing) => reviewing.frame(width, height),
             Self::Answer(answering) => answering.frame(width, height),
             Self::Form(filling) => filling.frame(width, height),
+            Self::Typing(word, editor) => {
+                let prompt = text::row([
+                    ("? ", CAUTION.bold()),
+                    (&format!("Type {word} to allow it: "), BOLD),
+                ]);
+                field(prompt, editor, "or just Enter to refuse", width, height)
+            }
+            Self::Password(what, _) => {
+                let heading = text::hanging(("? ", CAUTION.bold()), what, BOLD, width);
+                field(
+                    text::row([("  ", PLAIN)]),
+                    &Editor::default(),
+                    "It is not shown or saved. Enter sends it",
+                    width,
+                    1,
+                )
+                .below(heading)
+            }
             Self::Comment(editor) => {
                 let prompt = text::row([("? ", CAUTION.bold()), ("No. ", BOLD)]);
                 field(prompt, editor, "Tell the model why, or just press Enter", width, height)

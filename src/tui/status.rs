@@ -5,7 +5,7 @@ use stratum_protocol::plan::Plan;
 use super::style::{ACCENT, BAD, CAUTION, DIM, GOOD, PLAIN};
 use super::text::{self, Row};
 use stratum_kit::text::{amount, count, ellipsis};
-use stratum_protocol::{Condition, Mode, ServerInfo, ServerKind, Status};
+use stratum_protocol::{Condition, EnvironmentInfo, Mode, ServerInfo, ServerKind, Status};
 
 const SEPARATOR: &str = " · ";
 /// The name of the model gives way down to this, and then other parts are left out.
@@ -39,6 +39,7 @@ pub struct Bar {
     pub plan: Plan,
     pub branch: Option<String>,
     pub jobs: usize,
+    pub environment: Option<EnvironmentInfo>,
 }
 
 impl Bar {
@@ -80,6 +81,12 @@ impl Bar {
                     text::row([(&format!("⎇ {}", ellipsis(branch, BRANCH_CHARS)), DIM)])
                 }),
                 (self.jobs > 0).then(|| text::row([(&count(self.jobs, "job"), ACCENT)])),
+                self.environment.as_ref().map(|EnvironmentInfo { name, is_production }| {
+                    text::row([(
+                        &ellipsis(name, BRANCH_CHARS),
+                        if *is_production { BAD.bold() } else { ACCENT },
+                    )])
+                }),
                 self.mcp(),
                 Some(text::row([(&percent, context), (&window, context)])),
                 (room >= Room::ForAll && usage.total_tokens > 0)

@@ -48,13 +48,13 @@ fn a_broken_file_names_its_line_and_key() {
 }
 
 #[test]
-fn slips_unset_variables_and_lost_protections_are_warnings() {
+fn slips_unset_variables_and_idle_protections_are_warnings() {
     let world = World::new();
-    world.write(FILE, "{\"agent\": {\n\"maxIteration\": 3, \"compressorModel\": \"${NOPE}\"},\n\"environments\": {}}");
+    world.write(FILE, "{\"agent\": {\n\"maxIteration\": 3, \"compressorModel\": \"${NOPE}\"},\n\"environments\": {\"live\": {}}}");
     let ran = world.stratum(&["config", "get", "agent.maxIterations"]).answers("50");
     ran.tells(":2: agent.maxIteration is not a setting. Did you mean agent.maxIterations?")
         .tells("${NOPE}, which is not set")
-        .tells("NOT in force");
+        .tells("live has no \"match\", so it protects nothing");
 }
 
 #[test]

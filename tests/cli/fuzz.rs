@@ -144,12 +144,18 @@ fn command_policy() {
     let cases = files_in("src/hub/src/policy/cases").concat();
     fuzz(&cases.lines().map(String::from).collect::<Vec<_>>(), |script, _| {
         let script = &String::from_utf8_lossy(script);
-        let command =
-            Command { script, stdin: "", is_in_project: true, cwd: None, named: Vec::new() };
+        let command = Command {
+            script,
+            stdin: "",
+            is_in_project: true,
+            cwd: None,
+            named: Vec::new(),
+            rewritten: Vec::new(),
+        };
         policy.judge(&Call { tool: "exec", command: Some(command), ..Call::default() }, false);
         let written = policy::mentions(script).written;
         assert!(
-            written.is_empty() || policy::may_change(script, false).is_some(),
+            written.is_empty() || policy.may_change(script, false).is_some(),
             "it counts as read-only, and writes {written:?}"
         );
     });

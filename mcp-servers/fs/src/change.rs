@@ -20,6 +20,8 @@ pub struct WriteArgs {
     content: String,
     #[schemars(skip)]
     pub target: Option<String>,
+    #[schemars(skip)]
+    pub sudo: Option<bool>,
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -30,6 +32,8 @@ pub struct EditArgs {
     replace_all: Option<bool>,
     #[schemars(skip)]
     pub target: Option<String>,
+    #[schemars(skip)]
+    pub sudo: Option<bool>,
 }
 
 pub fn write(args: &WriteArgs, host: Remote, caller: &Caller, seen: &Seen) -> Result<String> {
@@ -130,10 +134,11 @@ fn commit(
     if caller.preview {
         // What the user approves is a change to this content and to no later one.
         seen.remember(caller, place, before);
-        return Ok(());
+        return place.check_writable();
     }
-    seen::ensure_same(before, Content::load(place)?.stamp(), place)?;
-    place.write(&after)?;
+    let now = Content::load(place)?;
+    seen::ensure_same(before, now.stamp(), place)?;
+    place.write(&after, if let Content::Bytes(old) = &now { Some(old) } else { None }, caller)?;
     let written = if after.len() as u64 > MAX_EDIT_BYTES {
         Content::load(place)?
     } else {

@@ -16,6 +16,8 @@ use serde::Deserialize;
 use stratum_kit::{Call, Guided, Redactor, is_private_key};
 
 use crate::pattern::Pattern;
+use crate::place::Remote;
+use crate::remote_search;
 use crate::search::{Results, existing, walk};
 use crate::seen::MAX_EDIT_BYTES;
 
@@ -40,10 +42,11 @@ pub struct Args {
     files_only: Option<bool>,
     #[schemars(skip)]
     pub target: Option<String>,
+    #[schemars(skip)]
+    pub sudo: Option<bool>,
 }
 
-pub fn grep(args: &Args, call: &Call, redactor: &Redactor) -> Result<String> {
-    let root = existing(args.cwd.as_deref(), call)?;
+pub fn grep(args: &Args, host: Remote, call: &Call, redactor: &Redactor) -> Result<String> {
     let matcher = RegexMatcherBuilder::new()
         .multi_line(true)
         .crlf(true)
@@ -60,6 +63,19 @@ pub fn grep(args: &Args, call: &Call, redactor: &Redactor) -> Result<String> {
         context <= MAX_CONTEXT_LINES,
         "context is at most {MAX_CONTEXT_LINES} lines. Use read_file for more."
     );
+    if let Some(host) = host {
+        let ignores_case = args.ignore_case == Some(true);
+        let search = remote_search::Grep {
+            pattern: &args.pattern,
+            include,
+            context,
+            ignores_case,
+            files_only,
+        };
+        let show = |line: &[u8]| excerpt(&redactor.hide_piece(line, &mut 0), &matcher);
+        return search.run(&*host, args.cwd.as_deref().unwrap_or("."), call, show);
+    }
+    let root = existing(args.cwd.as_deref(), call)?;
     let mut searcher = SearcherBuilder::new()
         .binary_detection(BinaryDetection::quit(0))
         .line_terminator(grep_matcher::LineTerminator::crlf())

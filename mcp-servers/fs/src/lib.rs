@@ -9,6 +9,7 @@ mod pattern;
 mod place;
 mod placeholder;
 mod read;
+mod remote_search;
 mod search;
 mod seen;
 mod spelling;
@@ -43,8 +44,9 @@ impl Builtin for Fs {
 
     fn describe(&self, tool: &mut Tool) {
         if let Some(target) = Declaration::of(tool).target.filter(|_| !self.hosts.0.is_empty()) {
-            add_argument(tool, &target, "ssh:<alias>");
+            add_argument(tool, &target, "string", "ssh:<alias>, a pattern or a tag");
         }
+        self.hosts.add_arguments(tool);
     }
 }
 
@@ -62,7 +64,7 @@ impl Fs {
         Parameters(args): Parameters<read::Args>,
         call: Call,
     ) -> Result<CallToolResult, ToolError> {
-        let host = self.hosts.one(args.target.as_deref())?;
+        let host = self.hosts.one(args.target.as_deref(), args.sudo)?;
         let redactor = self.redactor.clone();
         self.blocking(move |seen| read::read(&args, host, &call, seen, &redactor)).await
     }
@@ -74,7 +76,7 @@ impl Fs {
         Parameters(args): Parameters<change::WriteArgs>,
         call: Call,
     ) -> ToolResult {
-        let host = self.hosts.one(args.target.as_deref())?;
+        let host = self.hosts.one(args.target.as_deref(), args.sudo)?;
         self.blocking(move |seen| change::write(&args, host, &call.caller, seen)).await
     }
 
@@ -85,15 +87,15 @@ impl Fs {
         Parameters(args): Parameters<change::EditArgs>,
         call: Call,
     ) -> ToolResult {
-        let host = self.hosts.one(args.target.as_deref())?;
+        let host = self.hosts.one(args.target.as_deref(), args.sudo)?;
         self.blocking(move |seen| change::edit(&args, host, &call.caller, seen)).await
     }
 
     /// Find files by path, e.g. **/*.py
-    #[tool(annotations(read_only_hint = true), meta = Declaration::default().reading("cwd").into_meta())]
+    #[tool(annotations(read_only_hint = true), meta = Declaration::on("target").reading("cwd").into_meta())]
     async fn glob(&self, Parameters(args): Parameters<search::GlobArgs>, call: Call) -> ToolResult {
-        self.only_here(args.target.as_deref())?;
-        self.blocking(move |_| search::glob(&args, &call)).await
+        let host = self.hosts.one(args.target.as_deref(), args.sudo)?;
+        self.blocking(move |_| search::glob(&args, host, &call)).await
     }
 
     /// List a folder.
@@ -103,16 +105,16 @@ impl Fs {
         Parameters(args): Parameters<search::ListArgs>,
         call: Call,
     ) -> ToolResult {
-        let host = self.hosts.one(args.target.as_deref())?;
+        let host = self.hosts.one(args.target.as_deref(), args.sudo)?;
         self.blocking(move |_| search::list(&args, host, &call)).await
     }
 
     /// Search file contents with a regex.
-    #[tool(annotations(read_only_hint = true), meta = Declaration::default().reading("cwd").briefly(5, "find text in the files").into_meta())]
+    #[tool(annotations(read_only_hint = true), meta = Declaration::on("target").reading("cwd").briefly(5, "find text in the files").into_meta())]
     async fn grep(&self, Parameters(args): Parameters<grep::Args>, call: Call) -> ToolResult {
-        self.only_here(args.target.as_deref())?;
+        let host = self.hosts.one(args.target.as_deref(), args.sudo)?;
         let redactor = self.redactor.clone();
-        self.blocking(move |_| grep::grep(&args, &call, &redactor)).await
+        self.blocking(move |_| grep::grep(&args, host, &call, &redactor)).await
     }
 }
 
@@ -125,15 +127,6 @@ impl Fs {
         locks: Locks,
     ) -> Self {
         Self { hosts, redactor, seen: Arc::new(Seen::new(commands, stamps, locks)) }
-    }
-
-    /// Results from this machine would pass for the host's.
-    fn only_here(&self, target: Option<&str>) -> anyhow::Result<()> {
-        anyhow::ensure!(
-            self.hosts.select(target)?.is_empty(),
-            "This tool takes no target. Search a host with exec."
-        );
-        Ok(())
     }
 
     async fn blocking<T: Send + 'static>(

@@ -1,12 +1,12 @@
 //! A file on this machine or on a host. Every method may block.
 
-use std::io::{ErrorKind, Read};
+use std::io::{ErrorKind, Read, Seek, SeekFrom};
 use std::path::PathBuf;
 use std::sync::Arc;
 
 use anyhow::Result;
 use stratum_kit::files::{self, Access};
-use stratum_kit::host::{Host, Kind, PREFIX, Stat};
+use stratum_kit::host::{self, Host, Kind, PREFIX, Replacement, Stat, Version};
 use stratum_kit::{Caller, FileKey};
 use tokio::runtime::Handle;
 use tokio_util::io::SyncIoBridge;
@@ -67,20 +67,53 @@ impl Place {
             (_, true) => Kind::Folder,
             _ => Kind::Other,
         };
-        Ok(Some(Stat { kind, len: metadata.len(), modified: metadata.modified()? }))
+        Ok(Some(Stat { kind, len: metadata.len(), modified: metadata.modified()?, mode: None }))
     }
 
     pub fn open(&self) -> Result<Box<dyn Read>> {
+        self.open_at(0)
+    }
+
+    pub fn open_at(&self, offset: u64) -> Result<Box<dyn Read>> {
         Ok(match &self.location {
-            Location::Here(path) => Box::new(fs_err::File::open(path)?),
-            Location::There(host, path) => Box::new(SyncIoBridge::new(wait(host.open(path))?)),
+            Location::Here(path) => {
+                let mut file = fs_err::File::open(path)?;
+                if offset > 0 {
+                    file.seek(SeekFrom::Start(offset))?;
+                }
+                Box::new(file)
+            }
+            Location::There(host, path) => {
+                Box::new(SyncIoBridge::new(wait(host.open(path, offset))?))
+            }
         })
     }
 
-    pub fn write(&self, bytes: &[u8]) -> Result<()> {
+    /// So that nobody is asked about a change that a host would refuse.
+    pub fn check_writable(&self) -> Result<()> {
+        match &self.location {
+            Location::Here(_) => Ok(()),
+            Location::There(host, path) => wait(host.check_writable(path)),
+        }
+    }
+
+    /// `old` is what it holds now, if that has been read.
+    pub fn write(&self, bytes: &[u8], old: Option<&[u8]>, caller: &Caller) -> Result<()> {
         match &self.location {
             Location::Here(path) => Ok(files::write(path, bytes, Access::Usual)?),
-            Location::There(host, path) => wait(host.write(path, bytes)),
+            Location::There(host, path) => wait(async {
+                let before = match old {
+                    Some(old) => Version::of(old),
+                    None => Version::read(&**host, path).await?,
+                };
+                let replacement = Replacement {
+                    host: Arc::clone(host),
+                    path: path.clone(),
+                    before,
+                    after: Version::of(bytes),
+                };
+                host::replace(replacement, caller, host.write(path, bytes, None)).await
+            }),
         }
     }
 }

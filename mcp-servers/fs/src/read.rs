@@ -21,18 +21,22 @@ const MAX_LINES: usize = 2000;
 const MAX_LINE_CHARS: usize = 2000;
 /// Enough for one character more than is shown, so that a cut line gets its ellipsis.
 const MAX_LINE_BYTES: u64 = 4 * (MAX_LINE_CHARS as u64 + 1);
+/// How far back a negative offset reaches in a file that is too large to load.
+const TAIL_BYTES: u64 = 4 << 20;
 /// Kept free for the line that says how to go on.
 const FOOTER_BYTES: usize = 160;
 
 #[derive(Deserialize, JsonSchema)]
 pub struct Args {
     path: String,
-    /// First line, from 1
-    offset: Option<usize>,
+    /// From 1. -9: last 9
+    offset: Option<i64>,
     limit: Option<usize>,
     column: Option<usize>,
     #[schemars(skip)]
     pub target: Option<String>,
+    #[schemars(skip)]
+    pub sudo: Option<bool>,
 }
 
 pub fn read(
@@ -94,17 +98,52 @@ fn read_text(
             bail!("{} does not exist. Find it with glob or list_directory.", args.path)
         }
         Content::Bytes(bytes) => Box::new(Cursor::new(redactor.hide_piece(bytes, &mut 0))),
+        Content::TooLarge { len, .. } if args.offset.is_some_and(i64::is_negative) => {
+            let mut tail = Vec::new();
+            place
+                .open_at(len.saturating_sub(TAIL_BYTES))?
+                .take(TAIL_BYTES)
+                .read_to_end(&mut tail)?;
+            let tail = redactor.hide_piece(&tail, &mut 0);
+            // Its first line is only a part of one.
+            let start =
+                tail.iter().position(|byte| *byte == b'\n').filter(|end| end + 1 < tail.len());
+            Box::new(Cursor::new(tail[start.map_or(0, |end| end + 1)..].to_vec()))
+        }
         Content::TooLarge { .. } => place.open()?,
     };
     let decoded = DecodeReaderBytesBuilder::new().strip_bom(true).utf8_passthru(true).build(bytes);
-    let page = page(BufReader::with_capacity(64 << 10, decoded), &content, args, call)?;
+    let mut reader = BufReader::with_capacity(64 << 10, decoded);
+    let page = match args.offset.unwrap_or(1) {
+        back @ ..0 => {
+            let mut text = Vec::new();
+            reader.read_to_end(&mut text)?;
+            let lines = text.split_inclusive(|byte| *byte == b'\n').count() as i64;
+            let skipped = lines.saturating_add(back).max(0);
+            // Counting the lines of a large file would mean reading all of it, so they are numbered from its end.
+            let first = if matches!(content, Content::TooLarge { .. }) {
+                skipped - lines
+            } else {
+                skipped + 1
+            };
+            page(&text[..], skipped as usize, first, &content, args, call)?
+        }
+        first => page(reader, first.max(1) as usize - 1, first.max(1), &content, args, call)?,
+    };
     seen.remember(&call.caller, place, content.stamp());
     Ok(page)
 }
 
-fn page(mut reader: impl BufRead, content: &Content, args: &Args, call: &Call) -> Result<String> {
-    let first = args.offset.unwrap_or(1).max(1);
-    for skipped in 0..first - 1 {
+/// `first` is the number of the line that follows those that it skips.
+fn page(
+    mut reader: impl BufRead,
+    skips: usize,
+    first: i64,
+    content: &Content,
+    args: &Args,
+    call: &Call,
+) -> Result<String> {
+    for skipped in 0..skips {
         ensure!(!call.is_cancelled(), "cancelled");
         if reader.skip_until(b'\n')? == 0 {
             return Ok(past_the_end(skipped));
@@ -122,10 +161,10 @@ fn page(mut reader: impl BufRead, content: &Content, args: &Args, call: &Call) -
         ensure!(!whole.contains('\0'), "{} is a binary file. Inspect it with exec.", args.path);
         let shown = text::head(&whole, room).chars().take(MAX_LINE_CHARS).count();
         let line = text::ellipsis(&whole, shown);
-        if number - first == wanted || (number > first && page.len() + line.len() > room) {
+        if number - first == wanted as i64 || (number > first && page.len() + line.len() > room) {
             let length = match content {
                 Content::TooLarge { len, .. } => format!("{len} bytes"),
-                _ => text::count(number + reader.split(b'\n').count(), "line"),
+                _ => text::count(number as usize + reader.split(b'\n').count(), "line"),
             };
             write!(
                 page,
@@ -143,7 +182,7 @@ fn page(mut reader: impl BufRead, content: &Content, args: &Args, call: &Call) -
         }
     }
     if page.is_empty() {
-        return Ok(past_the_end(first - 1));
+        return Ok(past_the_end(skips));
     }
     page.truncate(page.trim_end_matches('\n').len());
     Ok(page)

@@ -14,6 +14,7 @@ use stratum_kit::{Call, Clip, files, lookalike, text};
 
 use crate::pattern::Pattern;
 use crate::place::{Remote, wait};
+use crate::remote_search;
 
 /// Nobody reads more, and a search that stops here ends quickly.
 const MAX_RESULTS: usize = 10_000;
@@ -24,6 +25,8 @@ pub struct GlobArgs {
     cwd: Option<String>,
     #[schemars(skip)]
     pub target: Option<String>,
+    #[schemars(skip)]
+    pub sudo: Option<bool>,
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -32,26 +35,37 @@ pub struct ListArgs {
     depth: Option<usize>,
     #[schemars(skip)]
     pub target: Option<String>,
+    #[schemars(skip)]
+    pub sudo: Option<bool>,
 }
 
-pub fn glob(args: &GlobArgs, call: &Call) -> Result<String> {
+pub fn glob(args: &GlobArgs, host: Remote, call: &Call) -> Result<String> {
     // Start below the folders that the pattern spells out, which may be absolute.
     let wildcard = args.pattern.find(['*', '?', '[', '{']).unwrap_or(args.pattern.len());
     let split = text::head(&args.pattern, wildcard).rfind('/').map_or(0, |slash| slash + 1);
     let (folders, pattern) = args.pattern.split_at(split);
-    let cwd = existing(args.cwd.as_deref(), call)?;
-    let respelt = lookalike::existing(&cwd, folders);
-    let root = files::resolve(&cwd, Path::new(respelt.as_deref().unwrap_or(folders)));
     let matcher = Pattern::new(pattern)?;
     let depth = (!pattern.contains("**")).then(|| pattern.split('/').count());
     let mut results = Results::new(call);
-    for entry in
-        walk(&root, depth, call, &results)?.filter(|entry| entry.depth() > 0 && !is_dir(entry))
-    {
-        if matcher.is_match(below(&root, &entry))
-            && !results.add(call.caller.shorten(entry.path()).display())
+    if let Some(host) = host {
+        let is_whole = folders.starts_with(['/', '~']);
+        let root = format!(
+            "{}{folders}",
+            if is_whole { "".into() } else { format!("{}/", args.cwd.as_deref().unwrap_or(".")) }
+        );
+        remote_search::glob(&*host, &root, &matcher, depth, call, &mut results)?;
+    } else {
+        let cwd = existing(args.cwd.as_deref(), call)?;
+        let respelt = lookalike::existing(&cwd, folders);
+        let root = files::resolve(&cwd, Path::new(respelt.as_deref().unwrap_or(folders)));
+        for entry in
+            walk(&root, depth, call, &results)?.filter(|entry| entry.depth() > 0 && !is_dir(entry))
         {
-            break;
+            if matcher.is_match(below(&root, &entry))
+                && !results.add(call.caller.shorten(entry.path()).display())
+            {
+                break;
+            }
         }
     }
     let hint =
@@ -179,6 +193,10 @@ impl Results {
         self.clip.push(format!("{separator}{line}").as_bytes());
         self.count += 1;
         !self.is_full()
+    }
+
+    pub fn count_left_out(&self, count: usize) {
+        self.left_out.fetch_add(count, Ordering::Relaxed);
     }
 
     pub fn is_full(&self) -> bool {

@@ -25,7 +25,7 @@ pub enum Content {
 
 impl Content {
     pub fn load(place: &Place) -> Result<Self> {
-        let Some(Stat { kind, len, modified }) = place.stat()? else { return Ok(Self::Absent) };
+        let Some(Stat { kind, len, modified, .. }) = place.stat()? else { return Ok(Self::Absent) };
         ensure!(kind != Kind::Folder, "{} is a folder. Use list_directory.", place.shown);
         // Opening a pipe or a device could block for ever.
         ensure!(kind == Kind::File, "{} is not a regular file.", place.shown);

@@ -32,8 +32,11 @@ pub struct Caller {
 /// A handle from the gate, for the files that a call comes across and did not name.
 #[derive(Clone)]
 pub struct Screen {
+    /// These two are for the machine that the call reads from.
     pub may_open: PathTest,
     pub may_list: PathTest,
+    /// For the machine that it writes on.
+    pub may_write: PathTest,
 }
 
 type PathTest = Arc<dyn Fn(&Path) -> bool + Send + Sync>;

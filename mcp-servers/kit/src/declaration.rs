@@ -24,7 +24,7 @@ pub struct Declaration {
     pub sends: Option<String>,
     /// The folder that its command runs in.
     pub cwd: Option<String>,
-    /// The hosts that it works on. With none it works here.
+    /// The hosts that it works on. With none it works here. The bus calls it once for each.
     pub target: Option<String>,
     /// A host that it only reads from.
     pub source: Option<String>,

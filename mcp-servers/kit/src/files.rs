@@ -243,3 +243,14 @@ fn overwrite(mut file: File, bytes: &[u8], old_len: u64) -> io::Result<()> {
 fn named(error: io::Error, verb: &str, path: &Path) -> io::Error {
     io::Error::new(error.kind(), format!("cannot {verb} {}: {error}", path.display()))
 }
+
+/// By its first bytes.
+pub fn holds_private_key(path: &Path) -> bool {
+    let mut start = [0; 128];
+    // A file under /proc has no size, and a read of it may block.
+    path.metadata().is_ok_and(|file| file.is_file() && file.len() > 0)
+        && std::fs::File::open(path)
+            .and_then(|mut file| io::Read::read(&mut file, &mut start))
+            .is_ok()
+        && crate::is_private_key(&start)
+}

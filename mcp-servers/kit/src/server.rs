@@ -128,9 +128,9 @@ impl<B: Builtin> ServerHandler for Server<B> {
 }
 
 /// For an argument that is offered only where it can be used.
-pub fn add_argument(tool: &mut Tool, name: &str, description: &str) {
+pub fn add_argument(tool: &mut Tool, name: &str, kind: &str, description: &str) {
     if let Some(properties) = Arc::make_mut(&mut tool.input_schema).get_mut("properties") {
-        properties[name] = serde_json::json!({ "type": "string", "description": description });
+        properties[name] = serde_json::json!({ "type": kind, "description": description });
     }
 }
 

@@ -22,6 +22,8 @@ struct Record<'a> {
     target: String,
     #[serde(skip_serializing_if = "Option::is_none")]
     host: Option<&'a str>,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    sudo: bool,
     command: String,
     status: Status,
     exit_code: Option<i32>,
@@ -60,6 +62,7 @@ impl Entry<'_> {
         let record = Record {
             target: order.site.target(),
             host,
+            sudo: matches!(&order.site, Site::Host(host) if host.is_root()),
             command: log.redactor.mask(&order.command.script),
             exit_code: if let Some(Ending::Exited { exit: Exit::Code(code), .. }) = ending {
                 Some(*code)

@@ -13,15 +13,13 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, anyhow, ensure};
-use futures::{StreamExt, stream};
-use indexmap::IndexMap;
 use rmcp::handler::server::router::tool::ToolRouter;
 use rmcp::handler::server::wrapper::Parameters;
 use rmcp::model::Tool;
 use rmcp::{tool, tool_router};
 use schemars::JsonSchema;
 use serde::Deserialize;
-use stratum_kit::host::{Command, Host, Hosts};
+use stratum_kit::host::{Command, Hosts};
 use stratum_kit::{
     AuditLog, Builtin, Call, Clip, CommandTimes, Declaration, ToolResult, UnsentReport,
     add_argument,
@@ -39,7 +37,6 @@ pub const LANGUAGE: &str = if cfg!(windows) { "PowerShell" } else { "bash" };
 
 const MAX_TIMEOUT: Duration = Duration::from_secs(24 * 3600);
 const MAX_COMMAND_BYTES: usize = 1 << 20;
-const MAX_PARALLEL_HOSTS: usize = 32;
 /// Kept free for the lines that say how the command ended.
 const FOOTER_BYTES: usize = 250;
 /// A background command that fails at once says so in its first result.
@@ -90,6 +87,8 @@ struct Args {
     background: Option<bool>,
     #[schemars(skip)]
     target: Option<String>,
+    #[schemars(skip)]
+    sudo: Option<bool>,
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -126,9 +125,11 @@ impl Builtin for Shell {
             add_argument(
                 tool,
                 &target,
+                "string",
                 &format!("local, {}. A * matches several", self.hosts.targets()),
             );
         }
+        self.hosts.add_arguments(tool);
     }
 }
 
@@ -148,11 +149,10 @@ impl Shell {
     /// Run a shell command. It has no terminal, and cd does not carry over.
     #[tool(meta = declaration().into_meta())]
     async fn exec(&self, Parameters(args): Parameters<Args>, call: Call) -> ToolResult {
-        let orders = self.orders(args, &call)?;
-        let (report, is_success) = match &orders[..] {
-            [order] if order.command.is_background => self.start_job(order, &call).await?,
-            [order] => self.run(order, self.room(&call), &call, true).await,
-            _ => self.run_everywhere(&orders, &call).await,
+        let order = self.order(args, &call)?;
+        let (report, is_success) = match order.command.is_background {
+            true => self.start_job(&order, &call).await?,
+            false => self.run(&order, &call).await,
         };
         let has_output = || report.lines().count() > 1;
         if let Some(UnsentReport(slot)) =
@@ -181,8 +181,8 @@ impl Shell {
 }
 
 impl Shell {
-    fn orders(&self, args: Args, call: &Call) -> Result<Vec<Order>> {
-        let hosts = self.hosts.select(args.target.as_deref())?;
+    fn order(&self, args: Args, call: &Call) -> Result<Order> {
+        let host = self.hosts.one(args.target.as_deref(), args.sudo)?;
         let is_background = args.background == Some(true);
         let command = Command {
             script: args.command,
@@ -196,40 +196,40 @@ impl Shell {
             command.script.len() <= MAX_COMMAND_BYTES,
             "The command is over 1 MiB. Write it to a file, and run that."
         );
-        if hosts.is_empty() {
-            let cwd = call.caller.resolve(command.cwd.as_deref().unwrap_or("."));
-            ensure!(cwd.is_dir(), "cwd {} is not a folder.", cwd.display());
-            return Ok(vec![Order {
-                command,
-                site: Site::Here(cwd),
-                secrets: self.secrets.clone(),
-                timeout: limit(args.timeout, self.timeout),
-            }]);
-        }
-        ensure!(!is_background || hosts.len() == 1, "background works on one host at a time.");
-        let order = |host: Arc<dyn Host>| Order {
-            command: command.clone(),
-            timeout: limit(args.timeout, host.rules().timeout),
-            site: Site::Host(host),
-            secrets: self.secrets.clone(),
+        let (site, timeout) = match host {
+            Some(host) => (Site::Host(Arc::clone(&host)), host.rules().timeout),
+            None => {
+                let cwd = call.caller.resolve(command.cwd.as_deref().unwrap_or("."));
+                ensure!(cwd.is_dir(), "cwd {} is not a folder.", cwd.display());
+                (Site::Here(cwd), self.timeout)
+            }
         };
-        Ok(hosts.into_iter().map(order).collect())
+        Ok(Order {
+            command,
+            site,
+            secrets: self.secrets.clone(),
+            timeout: limit(args.timeout, timeout),
+        })
     }
 
     fn room(&self, call: &Call) -> usize {
         call.caller.output_limit.min(self.max_bytes).saturating_sub(FOOTER_BYTES)
     }
 
-    async fn run(&self, order: &Order, room: usize, call: &Call, streams: bool) -> Report {
-        let (mut clip, started) = (Clip::new(room, &call.caller.spill_dir), Instant::now());
-        let ending = order.run(&mut clip, call, streams).await;
+    async fn run(&self, order: &Order, call: &Call) -> Report {
+        let (mut clip, started) =
+            (Clip::new(self.room(call), &call.caller.spill_dir), Instant::now());
+        let ending = order.run(&mut clip, call).await;
         self.times.record(&call.caller, order.site.alias(), started.elapsed());
         let (session, truncated) = (&call.caller.session, clip.is_clipped());
         let unaudited =
             Entry { session, order, ending: Some(&ending), started, truncated }.write(&self.audit);
         let (output, mut notes) = (clip.finish(), ending.notes());
         if !ending.is_success() && SUDO_WANTS_PASSWORD.iter().any(|words| output.contains(words)) {
-            notes.push("sudo wants a password, and none can be typed here; tell the user, who can add a NOPASSWD rule".into());
+            notes.push(match order.site {
+                Site::Host(_) => "sudo wants a password: set sudo to true, and leave the word out of the command".into(),
+                Site::Here(_) => "sudo wants a password, and none can be typed here; tell the user, who can add a NOPASSWD rule".into(),
+            });
         }
         let confinement = call.caller.handles.get();
         notes.extend(
@@ -239,42 +239,6 @@ impl Shell {
         );
         notes.extend(unaudited);
         (with_notes(&output, notes), ending.is_success())
-    }
-
-    /// Hosts with the same result are named together.
-    async fn run_everywhere(&self, orders: &[Order], call: &Call) -> Report {
-        let runs = orders.iter().map(async |order| {
-            (order.site.target(), self.run(order, self.max_bytes, call, false).await)
-        });
-        let mut finished =
-            stream::iter(Vec::from_iter(runs)).buffered(MAX_PARALLEL_HOSTS).enumerate();
-        let mut groups: IndexMap<Report, Vec<String>> = IndexMap::new();
-        while let Some((index, (target, report))) = finished.next().await {
-            call.progress(
-                index as u64 + 1,
-                format!("{target} {}\n", if report.1 { "done" } else { "failed" }),
-            )
-            .await;
-            groups.entry(report).or_default().push(target);
-        }
-        let failed: Vec<&str> = groups
-            .iter()
-            .filter(|((_, is_success), _)| !is_success)
-            .flat_map(|(_, targets)| targets)
-            .map(String::as_str)
-            .collect();
-        // One host's long output must not push out another's.
-        let share = (self.room(call) / groups.len().max(1)).max(2 * FOOTER_BYTES);
-        let sections = groups.iter().map(|((text, _), targets)| {
-            format!(
-                "== {}\n{}",
-                targets.join(", "),
-                Clip::new(share, &call.caller.spill_dir).fit(text.clone())
-            )
-        });
-        let verdict = (!failed.is_empty())
-            .then(|| format!("failed on {} of {} hosts", failed.len(), orders.len()));
-        (with_notes(&sections.collect::<Vec<_>>().join("\n"), verdict), failed.is_empty())
     }
 
     async fn start_job(&self, order: &Order, call: &Call) -> Result<Report> {

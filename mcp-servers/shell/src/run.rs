@@ -99,8 +99,8 @@ impl Order {
         }
     }
 
-    /// With `streams`, the output is also the call's progress.
-    pub async fn run(&self, clip: &mut Clip, call: &Call, streams: bool) -> Ending {
+    /// The output is also the call's progress.
+    pub async fn run(&self, clip: &mut Clip, call: &Call) -> Ending {
         let mut deadline = std::pin::pin!(sleep(self.timeout));
         let Running { mut output, mut process } = match self.start(call).await {
             Ok(running) => running,
@@ -117,7 +117,7 @@ impl Order {
             let kept = &chunk[..chunk.len().min(most - *received)];
             *received += kept.len();
             clip.push(&frames.push(kept));
-            progress.push(if streams { kept } else { &[] });
+            progress.push(kept);
             kept.len() == chunk.len()
         };
         let exit = loop {

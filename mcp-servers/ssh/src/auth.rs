@@ -1,20 +1,23 @@
-//! Logs in: with the configured key, then the agent, then the password. It never prompts.
+//! Logs in: with the configured keys, then the agent, then the password. It never prompts.
 
 use std::path::Path;
 use std::sync::Arc;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
+use indexmap::IndexSet;
 use russh::MethodKind;
 use russh::client::{AuthResult, KeyboardInteractiveAuthResponse as Prompted};
 use russh::keys::agent::AgentIdentity;
 use russh::keys::agent::client::AgentClient;
-use russh::keys::{self, HashAlg, PrivateKey, PrivateKeyWithHashAlg, PublicKey};
+use russh::keys::{self, Certificate, HashAlg, PrivateKey, PrivateKeyWithHashAlg, PublicKey};
 use stratum_kit::files;
 
 use crate::connect::Session;
 use crate::settings::{Settings, secret_variable};
 
 const MAX_KEY_BYTES: u64 = 64 << 10;
+const USUAL_AGENT: &str =
+    if cfg!(windows) { r"\\.\pipe\openssh-ssh-agent" } else { "$SSH_AUTH_SOCK" };
 const MAX_PROMPT_ROUNDS: usize = 3;
 
 #[derive(Clone, Copy)]
@@ -33,10 +36,15 @@ struct Login<'a> {
 
 pub async fn log_in(session: &mut Session, alias: &str, settings: &Settings) -> Result<()> {
     let (has_key, has_password) =
-        (settings.private_key.is_some(), !matches!(settings.password(alias), Ok(None)));
+        (settings.key_files().next().is_some(), !matches!(settings.password(alias), Ok(None)));
     let ways = [
         (Way::Key, has_key),
-        (Way::Agent, settings.use_agent.unwrap_or(!has_key && !has_password)),
+        (
+            Way::Agent,
+            settings
+                .use_agent
+                .unwrap_or(settings.agent_socket.is_some() || !has_key && !has_password),
+        ),
         (Way::Password, has_password),
     ];
     let (mut login, mut failures) =
@@ -44,7 +52,7 @@ pub async fn log_in(session: &mut Session, alias: &str, settings: &Settings) -> 
     ensure!(!login.user.is_empty(), "its entry in ssh.hosts has no \"user\"");
     for (way, _) in ways.into_iter().filter(|(_, is_set)| *is_set) {
         let outcome = match way {
-            Way::Key => login.with_key().await,
+            Way::Key => login.with_keys().await,
             Way::Agent => login.with_agent().await,
             Way::Password => login.with_password().await,
         };
@@ -60,50 +68,90 @@ pub async fn log_in(session: &mut Session, alias: &str, settings: &Settings) -> 
 }
 
 impl Login<'_> {
-    async fn with_key(&mut self) -> Result<()> {
-        let (settings, alias) = (self.settings.clone(), self.alias.to_owned());
+    async fn with_keys(&mut self) -> Result<()> {
+        let mut failures = IndexSet::new();
+        for file in self.settings.key_files() {
+            let Err(error) = self.with_key(file).await else { return Ok(()) };
+            failures.insert(format!("{error:#}"));
+        }
+        bail!(Vec::from_iter(failures).join("; "))
+    }
+
+    async fn with_key(&mut self, file: &Path) -> Result<()> {
+        let (settings, alias, file) =
+            (self.settings.clone(), self.alias.to_owned(), file.to_owned());
         // Unlocking a key is slow on purpose.
-        let key = tokio::task::spawn_blocking(move || load(&settings, &alias)).await??;
-        let key = Arc::new(key);
-        for hash in self.hashes_for(key.public_key()).await? {
-            if self
-                .session
-                .authenticate_publickey(
-                    &self.user,
-                    PrivateKeyWithHashAlg::new(Arc::clone(&key), hash),
-                )
-                .await?
-                .success()
-            {
-                return Ok(());
+        let key =
+            Arc::new(tokio::task::spawn_blocking(move || load(&file, &settings, &alias)).await??);
+        let hashes = self.hashes_for(key.public_key()).await?;
+        for certificate in
+            self.certificates_of(key.public_key()).into_iter().map(Some).chain([None])
+        {
+            for hash in &hashes {
+                let key = PrivateKeyWithHashAlg::new(Arc::clone(&key), *hash);
+                let result = match certificate.clone() {
+                    Some(certificate) => {
+                        self.session.authenticate_openssh_cert(&self.user, key, certificate).await
+                    }
+                    None => self.session.authenticate_publickey(&self.user, key).await,
+                };
+                if result?.success() {
+                    return Ok(());
+                }
             }
         }
         bail!("the server refused its privateKey")
     }
 
+    fn certificates_of(&self, key: &PublicKey) -> Vec<Certificate> {
+        let beside = self.settings.key_files().map(|file| {
+            format!("{}-cert.pub", file.to_string_lossy().trim_end_matches(".pub")).into()
+        });
+        let files = self.settings.certificates.iter().cloned().chain(beside);
+        let certificates =
+            files.filter_map(|file| Certificate::from_openssh(read(&file).ok()?.trim()).ok());
+        certificates.filter(|certificate| certificate.public_key() == key.key_data()).collect()
+    }
+
     async fn with_agent(&mut self) -> Result<()> {
+        let chosen = self.settings.agent_socket.as_deref();
+        let socket = match chosen.unwrap_or(USUAL_AGENT) {
+            variable if variable.starts_with('$') => {
+                std::env::var_os(variable.trim_matches(['$', '{', '}'])).unwrap_or_default().into()
+            }
+            path => files::expand_tilde(Path::new(path)),
+        };
         #[cfg(unix)]
-        let agent = AgentClient::connect_env().await;
+        let agent = AgentClient::connect_uds(socket).await;
         #[cfg(windows)]
-        let agent = AgentClient::connect_named_pipe(r"\\.\pipe\openssh-ssh-agent").await;
-        let mut agent = agent.map_err(|_| anyhow!("no SSH agent answers (SSH_AUTH_SOCK)"))?;
+        let agent = AgentClient::connect_named_pipe(socket).await;
+        let mut agent = agent.map_err(|_| {
+            anyhow!("no SSH agent answers ({})", chosen.map_or("SSH_AUTH_SOCK", |_| "agentSocket"))
+        })?;
         let mut identities = agent.request_identities().await.context("the SSH agent failed")?;
         // A server allows few tries.
-        let configured = self.settings.private_key.as_deref().and_then(public_half);
-        identities.sort_by_key(|identity| {
-            configured.as_ref().is_none_or(|key| key.key_data() != identity.public_key().key_data())
-        });
+        let configured: Vec<_> =
+            self.settings.key_files().filter_map(|file| public_half(file)).collect();
+        let is_configured = |identity: &AgentIdentity| {
+            configured.iter().any(|key| key.key_data() == identity.public_key().key_data())
+        };
+        identities.retain(|identity| is_configured(identity) || !self.settings.identities_only);
+        identities.sort_by_key(|identity| !is_configured(identity));
         let count = stratum_kit::text::count(identities.len(), "key");
         let mut tries = Vec::new();
         for identity in identities {
-            let hashes = self.hashes_for(&identity.public_key()).await?;
-            let is_configured = tries.is_empty() && configured.is_some();
-            tries.extend(
-                hashes
-                    .into_iter()
-                    .enumerate()
-                    .map(|(round, hash)| (round > 0 && !is_configured, identity.clone(), hash)),
-            );
+            let key = identity.public_key();
+            let certified = self.certificates_of(&key).into_iter().map(|certificate| {
+                AgentIdentity::Certificate { certificate, comment: String::new() }
+            });
+            let forms: Vec<_> = certified.chain([identity.clone()]).collect();
+            for (round, hash) in self.hashes_for(&key).await?.into_iter().enumerate() {
+                tries.extend(
+                    forms
+                        .iter()
+                        .map(|form| (round > 0 && !is_configured(&identity), form.clone(), hash)),
+                );
+            }
         }
         tries.sort_by_key(|(is_last_resort, ..)| *is_last_resort);
         for (_, identity, hash) in tries {
@@ -175,9 +223,8 @@ impl Login<'_> {
     }
 }
 
-fn load(settings: &Settings, alias: &str) -> Result<PrivateKey> {
-    let text = read(settings.private_key.as_deref().unwrap_or(Path::new("")))
-        .context("its privateKey cannot be read")?;
+fn load(file: &Path, settings: &Settings, alias: &str) -> Result<PrivateKey> {
+    let text = read(file).context("its privateKey cannot be read")?;
     let unsupported = || {
         anyhow!(
             "its privateKey is not a private key in a supported format; `ssh-keygen -p -f <file>` converts an old one"

@@ -3,14 +3,17 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use russh::client::{self, Config, Handle};
-use russh::keys::{Algorithm, PublicKeyOrCertificate};
-use russh::{Preferred, cipher};
+use russh::keys::ssh_key::certificate::CertType;
+use russh::keys::{Algorithm, Certificate, HashAlg, PublicKey, PublicKeyOrCertificate};
+use russh::{Preferred, cipher, kex};
 use tokio::net::TcpStream;
 use tokio::time::timeout;
 
 use crate::keys::Key;
+use crate::known_hosts::{self, OpenSshKeys};
+use crate::proxy;
 use crate::remote::{Connection, Remote};
 use crate::settings::KeyPolicy;
 
@@ -18,14 +21,31 @@ const MISSED_KEEPALIVES: usize = 3;
 /// The kinds of key that a host may have, by a word in their names.
 const FAMILIES: [&str; 3] = ["ed25519", "ecdsa", "rsa"];
 
+/// Hardened hosts may offer only these, which the library leaves out by default.
+const MORE_KEY_EXCHANGES: [kex::Name; 5] = [
+    kex::ECDH_SHA2_NISTP256,
+    kex::ECDH_SHA2_NISTP384,
+    kex::ECDH_SHA2_NISTP521,
+    kex::DH_G16_SHA512,
+    kex::DH_G18_SHA512,
+];
+
 pub type Session = Handle<Doorman>;
 
-pub struct Doorman(Expect);
+pub struct Doorman {
+    expect: Expect,
+    revoked: Vec<String>,
+}
 
 #[derive(Clone)]
 enum Expect {
     Anything,
     Key(Key),
+    /// A certificate for that name, by one of these authorities.
+    Certificate {
+        name: String,
+        authorities: Vec<String>,
+    },
     /// The handshake only serves to see the key.
     Nothing,
 }
@@ -44,13 +64,43 @@ impl client::Handler for Doorman {
     type Error = anyhow::Error;
 
     async fn check_server_key(&mut self, presented: &PublicKeyOrCertificate) -> Result<bool> {
-        let PublicKeyOrCertificate::PublicKey { key, .. } = presented else { return Ok(false) };
-        match (&self.0, Key::of(key)) {
-            (Expect::Anything, _) => Ok(true),
-            (Expect::Key(known), key) if known.is(&key.fingerprint) => Ok(true),
-            (_, key) => Err(anyhow::Error::msg(Presented(key))),
+        let (key, certificate) = match presented {
+            PublicKeyOrCertificate::PublicKey { key, .. } => (Key::of(key), None),
+            PublicKeyOrCertificate::Certificate(certificate) => {
+                (Key::of(&PublicKey::from(certificate.public_key().clone())), Some(certificate))
+            }
+        };
+        let authority = certificate
+            .map(|certificate| Key::of(&PublicKey::from(certificate.signature_key().clone())));
+        for key in [&key].into_iter().chain(&authority) {
+            let is_revoked = self.revoked.iter().any(|revoked| key.is(revoked));
+            ensure!(
+                !is_revoked,
+                "the key {} is REVOKED, so nothing was sent. The host needs a new one",
+                key.fingerprint
+            );
         }
+        let is_trusted = match &self.expect {
+            Expect::Anything => true,
+            Expect::Key(known) => known.is(&key.fingerprint),
+            Expect::Certificate { name, authorities } => {
+                authority.is_some_and(|own| authorities.iter().any(|known| own.is(known)))
+                    && certificate.is_some_and(|certificate| is_valid_for(certificate, name))
+            }
+            Expect::Nothing => false,
+        };
+        ensure!(is_trusted, Presented(key));
+        Ok(true)
     }
+}
+
+/// Whether its signer is trusted is for the caller to say.
+fn is_valid_for(certificate: &Certificate, name: &str) -> bool {
+    let names = certificate.valid_principals();
+    certificate.validate([&certificate.signature_key().fingerprint(HashAlg::Sha256)]).is_ok()
+        && certificate.cert_type() == CertType::Host
+        && certificate.critical_options().is_empty()
+        && (names.is_empty() || known_hosts::is_match(names.iter().map(String::as_str), name))
 }
 
 impl Remote {
@@ -78,6 +128,16 @@ impl Remote {
         let (alias, policy) = (&self.alias, self.settings.host_key_policy);
         if policy == KeyPolicy::Insecure {
             return self.shake_hands(Expect::Anything, "").await;
+        }
+        if !self.settings.host_authorities.is_empty() {
+            let name = self.settings.host_key_alias.as_ref().unwrap_or(&self.settings.host).clone();
+            let expect =
+                Expect::Certificate { name, authorities: self.settings.host_authorities.clone() };
+            match self.shake_hands(expect, "").await {
+                // Its own key may still be known.
+                Err(error) if error.is::<Presented>() => {}
+                connected => return connected,
+            }
         }
         let Some(known) = self.pinned()? else {
             let key = Presented(self.probe().await?);
@@ -121,8 +181,24 @@ impl Remote {
         algorithm: &str,
     ) -> Result<(Session, Option<Arc<Connection>>)> {
         let (host, port) = (self.settings.host.trim_matches(['[', ']']), self.settings.port);
-        anyhow::ensure!(!host.is_empty(), "its entry in ssh.hosts has no \"host\"");
-        let (config, doorman) = (self.config(algorithm), Doorman(expect));
+        ensure!(!host.is_empty(), "its entry in ssh.hosts has no \"host\"");
+        let config = self.config(algorithm, matches!(expect, Expect::Certificate { .. }));
+        // Read each time, so that a key which is revoked after an import stops working.
+        let revoked = [
+            OpenSshKeys::revoked_in(&OpenSshKeys::usual_files()),
+            self.settings.revoked_keys.clone(),
+        ]
+        .concat();
+        let doorman = Doorman { expect, revoked };
+        if let Some(command) = &self.settings.proxy_command {
+            ensure!(
+                self.settings.jump_host.is_none(),
+                "it has both a proxyCommand and a jumpHost; keep one"
+            );
+            let stream = proxy::start(command, &self.alias, &self.settings)?;
+            let session = self.in_time(client::connect_stream(config, stream, doorman)).await;
+            return Ok((session.context("through its proxyCommand")?, None));
+        }
         let Some(jump) = self.jump()? else {
             let direct = async {
                 let stream = TcpStream::connect((host, port)).await?;
@@ -145,7 +221,7 @@ impl Remote {
         done.with_context(|| format!("it did not answer within {limit} ms (connectTimeout)"))?
     }
 
-    fn config(&self, algorithm: &str) -> Arc<Config> {
+    fn config(&self, algorithm: &str, wants_certificate: bool) -> Arc<Config> {
         // A host that gains a key of another kind has not changed. RSA has three names for one key.
         let family =
             FAMILIES.into_iter().find(|family| algorithm.contains(family)).unwrap_or_default();
@@ -158,6 +234,10 @@ impl Remote {
         let mut ciphers = Preferred::DEFAULT.cipher.into_owned();
         ciphers.sort_by_key(|name| *name != cipher::AES_256_GCM);
         let mut config = Config::default();
+        config.preferred.kex.to_mut().extend(MORE_KEY_EXCHANGES);
+        if wants_certificate {
+            config.preferred.host_key_certificates = key.clone().into();
+        }
         (config.preferred.key, config.preferred.cipher) = (key.into(), ciphers.into());
         config.keepalive_interval =
             Some(Duration::from_millis(self.settings.keepalive_interval.get()));

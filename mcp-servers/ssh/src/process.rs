@@ -7,7 +7,7 @@ use anyhow::Result;
 use async_trait::async_trait;
 use futures::StreamExt;
 use russh::client::Msg;
-use russh::{Channel, ChannelMsg, ChannelReadHalf, ChannelWriteHalf, Sig};
+use russh::{ChannelMsg, ChannelReadHalf, ChannelWriteHalf, Sig};
 use stratum_kit::host::{Command, Piped, Running};
 use stratum_kit::{Exit, Process, text};
 use tokio::sync::{mpsc, watch};
@@ -15,8 +15,9 @@ use tokio::time::{Instant, timeout};
 use tokio_util::io::StreamReader;
 use tokio_util::sync::CancellationToken;
 
+use crate::account::Account;
 use crate::remote::Connection;
-use crate::script::{self, BOOTSTRAP, PID_MARK};
+use crate::script::{self, PID_MARK};
 
 /// For each of TERM and KILL to take effect.
 const GRACE: Duration = Duration::from_millis(1000);
@@ -34,6 +35,7 @@ struct State {
 }
 
 struct RemoteProcess {
+    account: Account,
     connection: Arc<Connection>,
     writer: Arc<ChannelWriteHalf<Msg>>,
     state: watch::Receiver<State>,
@@ -50,12 +52,8 @@ struct Pump {
     discard: CancellationToken,
 }
 
-pub async fn start(
-    channel: Channel<Msg>,
-    connection: Arc<Connection>,
-    command: &Command,
-) -> Result<Running> {
-    let (process, output, _) = launch(channel, connection, true).await?;
+pub async fn start(account: &Account, command: &Command) -> Result<Running> {
+    let (process, output, _) = launch(account, true).await?;
     let (writer, script, command) =
         (Arc::clone(&process.writer), script::command(command), command.clone());
     // A command need not read its input.
@@ -70,12 +68,8 @@ pub async fn start(
     Ok(Running { output, process: Box::new(process) })
 }
 
-pub async fn pipe(
-    channel: Channel<Msg>,
-    connection: Arc<Connection>,
-    script: String,
-) -> Result<Piped> {
-    let (process, mut output, stderr_tail) = launch(channel, connection, false).await?;
+pub async fn pipe(account: &Account, script: String) -> Result<Piped> {
+    let (process, mut output, stderr_tail) = launch(account, false).await?;
     process.writer.data_bytes(script).await?;
     let chunks = futures::stream::poll_fn(move |context| output.poll_recv(context));
     let stdout =
@@ -85,22 +79,25 @@ pub async fn pipe(
 }
 
 async fn launch(
-    channel: Channel<Msg>,
-    connection: Arc<Connection>,
+    account: &Account,
     shows_stderr: bool,
 ) -> Result<(RemoteProcess, mpsc::Receiver<Vec<u8>>, watch::Receiver<String>)> {
-    channel.exec(true, BOOTSTRAP).await?;
+    let (mut channel, connection) = account.remote.session().await?;
+    let said = account.start_shell(&mut channel).await?;
     let ((reader, writer), (output, chunks)) = (channel.split(), mpsc::channel(4));
     let (state, stderr, discard) =
         (watch::Sender::default(), watch::Sender::default(), CancellationToken::new());
     let process = RemoteProcess {
+        account: account.clone(),
         connection: Arc::clone(&connection),
         writer: writer.into(),
         state: state.subscribe(),
         discard: discard.clone(),
     };
     let tail = stderr.subscribe();
-    tokio::spawn(Pump { reader, connection, output, stderr, state, discard }.run(shows_stderr));
+    let pump = Pump { reader, connection, output, stderr, state, discard };
+    pump.keep_stderr(&said);
+    tokio::spawn(pump.run(shows_stderr));
     Ok((process, chunks, tail))
 }
 
@@ -182,7 +179,9 @@ impl RemoteProcess {
         if let Some(pid) = pid
             && let Ok(mut channel) = self.connection.session.channel_open_session().await
         {
-            channel.exec(false, script::signal(name, pid)).await?;
+            // Only root may signal what root runs.
+            self.account.start_shell(&mut channel).await?;
+            channel.data(script::signal(name, pid).as_bytes()).await?;
             while channel.wait().await.is_some() {}
         } else {
             self.writer.signal(signal).await?;

@@ -6,24 +6,23 @@ use std::sync::{Arc, Weak};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
-use async_trait::async_trait;
 use futures::FutureExt;
 use futures::future::BoxFuture;
 use indexmap::IndexMap;
 use russh::Channel;
 use russh::client::Msg;
-use stratum_kit::host::{
-    Command, Host, Hosts, Kind, Piped, Reader, Rules, Running, Stat, Stranger,
-};
+use stratum_kit::host::{Host, Hosts};
 use tokio::sync::Mutex;
 
+use crate::account::Account;
+use crate::auth;
 use crate::connect::Session;
-use crate::keys::{Key, KnownHosts};
+use crate::keys::KnownHosts;
 use crate::settings::{KeyPolicy, Settings};
 use crate::sftp::Sftp;
-use crate::{auth, process, script};
+use crate::sudo::Sudo;
 
-const MAX_JUMPS: usize = 2;
+pub const MAX_JUMPS: usize = 8;
 
 /// Every configured host. Making it connects to none.
 #[derive(Clone)]
@@ -35,7 +34,10 @@ pub struct Remote {
     pub known_hosts: KnownHosts,
     others: Weak<IndexMap<String, Arc<Remote>>>,
     pooled: Mutex<Option<Arc<Connection>>>,
-    sftp: Mutex<Option<Arc<Sftp>>>,
+    /// The user's session, and root's.
+    pub(crate) sftp: [Mutex<Option<Arc<Sftp>>>; 2],
+    pub(crate) sudo: Sudo,
+    pub(crate) has_been_root: AtomicBool,
 }
 
 /// Whatever uses one holds it, so a new one can take its place in the pool.
@@ -72,17 +74,20 @@ impl Connection {
 impl Inventory {
     pub fn new(settings: &IndexMap<String, Settings>, state: &Path) -> Self {
         let known_hosts = KnownHosts::new(state);
+        let verdicts = Arc::default();
         Self(Arc::new_cyclic(|others| {
             let remote = |(alias, settings): (&String, &Settings)| {
                 let (settings, known_hosts, others) =
                     (settings.clone(), known_hosts.clone(), Weak::clone(others));
                 let remote = Remote {
                     alias: alias.clone(),
+                    sudo: Sudo::new(alias, settings.sudo_password(), &verdicts),
                     settings,
                     known_hosts,
                     others,
                     pooled: Mutex::default(),
-                    sftp: Mutex::default(),
+                    sftp: Default::default(),
+                    has_been_root: false.into(),
                 };
                 (alias.clone(), Arc::new(remote))
             };
@@ -92,7 +97,12 @@ impl Inventory {
 
     /// They work only while the inventory lives.
     pub fn hosts(&self) -> Hosts {
-        Hosts(self.0.values().map(|remote| Arc::clone(remote) as Arc<dyn Host>).collect())
+        Hosts(
+            self.0
+                .values()
+                .map(|remote| Arc::new(Account::new(remote, false)) as Arc<dyn Host>)
+                .collect(),
+        )
     }
 }
 
@@ -139,7 +149,7 @@ impl Remote {
     }
 
     /// With whether it is new.
-    async fn connection(&self) -> Result<(Arc<Connection>, bool)> {
+    pub(crate) async fn connection(&self) -> Result<(Arc<Connection>, bool)> {
         let mut pooled = self.pooled.lock().await;
         if let Some(connection) = pooled.take().filter(|connection| connection.is_sound()) {
             return Ok((Arc::clone(pooled.insert(connection)), false));
@@ -215,102 +225,19 @@ impl Remote {
         self.channel(Some((host, port))).boxed()
     }
 
-    async fn session(&self) -> Result<(Channel<Msg>, Arc<Connection>)> {
+    pub(crate) async fn session(&self) -> Result<(Channel<Msg>, Arc<Connection>)> {
         self.channel(None)
             .await
             .map_err(|error| anyhow!("cannot connect to {}: {error:#}", self.alias))
     }
 
-    pub(crate) async fn sftp(&self) -> Result<Arc<Sftp>> {
-        let mut kept = self.sftp.lock().await;
-        if let Some(sftp) = kept.take().filter(|sftp| sftp.is_sound()) {
-            return Ok(Arc::clone(kept.insert(sftp)));
-        }
-        let (channel, connection) = self.session().await?;
-        let sftp = self.in_time(Sftp::start(channel, connection)).await;
-        Ok(Arc::clone(
-            kept.insert(Arc::new(sftp.with_context(|| format!("{} offers no SFTP", self.alias))?)),
-        ))
-    }
-
     pub fn may_be_trusted(&self) -> bool {
         self.settings.host_key_policy == KeyPolicy::Tofu && matches!(self.pinned(), Ok(None))
     }
-}
 
-#[async_trait]
-impl Host for Remote {
-    fn alias(&self) -> &str {
-        &self.alias
-    }
-
-    fn rules(&self) -> Rules {
-        let Settings { confirm_all, command_timeout, max_bytes, .. } = self.settings;
-        Rules {
-            confirms_all: confirm_all,
-            timeout: Duration::from_millis(command_timeout.get()),
-            max_bytes: max_bytes.get(),
-        }
-    }
-
-    async fn stranger(&self) -> Option<Stranger> {
-        let jumps = self.jumps().ok()?;
-        let unknown =
-            jumps.iter().rev().map(Arc::as_ref).chain([self]).find(|hop| hop.may_be_trusted())?;
-        // If it cannot be reached, the call itself says why.
-        let Key { fingerprint, algorithm } = unknown.probe().await.ok()?;
-        Some(Stranger {
-            alias: unknown.alias.clone(),
-            address: unknown.settings.address(),
-            algorithm,
-            fingerprint,
-        })
-    }
-
-    fn trust(&self, Stranger { alias, algorithm, fingerprint, .. }: &Stranger) -> Result<()> {
-        let jumps = self.jumps()?;
-        let hop = jumps
-            .iter()
-            .map(Arc::as_ref)
-            .chain([self])
-            .find(|hop| hop.alias == *alias && hop.may_be_trusted());
-        let key = Key { fingerprint: fingerprint.clone(), algorithm: algorithm.clone() };
-        hop.map_or(Ok(()), |hop| self.known_hosts.set(alias, &key, &hop.settings.host))
-    }
-
-    async fn start(&self, command: &Command) -> Result<Running> {
-        let (channel, connection) = self.session().await?;
-        process::start(channel, connection, command).await
-    }
-
-    async fn pipe(&self, words: &[&str], cwd: Option<&str>, env: &[(&str, &str)]) -> Result<Piped> {
-        let (channel, connection) = self.session().await?;
-        process::pipe(channel, connection, script::program(words, cwd, env)).await
-    }
-
-    async fn resolve(&self, path: &str) -> Result<String> {
-        match self.sftp().await?.resolve(path).await {
-            // It comes first in every file call, and changes nothing: the place to find a link dead.
-            Err(_) if self.sftp.lock().await.as_ref().is_some_and(|sftp| !sftp.is_sound()) => {
-                self.sftp().await?.resolve(path).await
-            }
-            resolved => resolved,
-        }
-    }
-
-    async fn stat(&self, path: &str) -> Result<Option<Stat>> {
-        self.sftp().await?.stat(path).await
-    }
-
-    async fn open(&self, path: &str) -> Result<Reader> {
-        self.sftp().await?.read(path).await
-    }
-
-    async fn write(&self, path: &str, bytes: &[u8]) -> Result<()> {
-        self.sftp().await?.write(path, bytes).await
-    }
-
-    async fn list(&self, path: &str, most: usize) -> Result<Vec<(String, Kind)>> {
-        self.sftp().await?.list(path, most).await
+    /// It has no key of its own stored, and no authority vouches for it.
+    pub async fn is_stranger(&self) -> bool {
+        self.may_be_trusted()
+            && (self.settings.host_authorities.is_empty() || self.connection().await.is_err())
     }
 }

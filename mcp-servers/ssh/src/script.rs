@@ -9,8 +9,21 @@ pub const PID_MARK: &str = "stratum-pid=";
 pub const BOOTSTRAP: &str =
     r#"exec sh -c 'echo "stratum-pid=$$" >&2; IFS= read -r line && eval "$line"'"#;
 
+pub const PASSWORD_MARK: &str = "stratum-password:";
+pub const ROOT_MARK: &str = "stratum-is-root";
+/// sshd's own subsystem cannot run as root, so this starts the same program from wherever systems keep it.
+pub const SFTP_SERVER: &str = "for folder in lib/openssh libexec/openssh libexec lib/ssh libexec/ssh lib lib64/misc; do \
+    test -x /usr/$folder/sftp-server && echo && exec /usr/$folder/sftp-server; done; exit 1\n";
+
 /// When its input closes, because Stratum or the link has gone, this ends the whole process group.
 const LIFELINE: &str = "exec 3<&0 </dev/null; (trap '' TERM; cat <&3; kill -s TERM 0; sleep 1; kill -s KILL 0) >/dev/null 2>&1 & exec 3<&-; ";
+
+/// Root's shell reads one more line, as the bootstrap does. `-k` leaves no sudo ticket for later commands.
+pub fn sudo() -> String {
+    format!(
+        "exec sudo -k -S -p {PASSWORD_MARK} -- sh -c 'echo {ROOT_MARK}; IFS= read -r line && eval \"$line\"'\n"
+    )
+}
 
 pub fn command(command: &Command) -> String {
     let (lifeline, feed) = match (command.is_background, &command.stdin) {
@@ -35,21 +48,25 @@ pub fn program(words: &[&str], cwd: Option<&str>, env: &[(&str, &str)]) -> Strin
 
 /// The server gave the command a session of its own. `pkill` finds the groups inside it too.
 pub fn signal(name: &str, pid: u32) -> String {
-    format!("exec sh -c 'pkill -{name} -s {pid} || kill -s {name} -- -{pid}'")
+    format!("pkill -{name} -s {pid} || kill -s {name} -- -{pid}\n")
 }
 
 fn setting(cwd: Option<&str>, env: &[(&str, &str)]) -> String {
     let cd = cwd.filter(|cwd| !cwd.is_empty()).map(|cwd| format!("cd -- {} || exit; ", path(cwd)));
     let exports =
         env.iter().map(|(name, value)| format!("export {}; ", quote(&format!("{name}={value}"))));
-    cd.into_iter().chain(exports).collect()
+    ["home=${SUDO_USER:+$PWD}; home=${home:-$HOME}; ".into()]
+        .into_iter()
+        .chain(cd)
+        .chain(exports)
+        .collect()
 }
 
-/// Only a leading `~` keeps its meaning.
+/// Only a leading `~` keeps its meaning. A session starts at home, and under sudo `$HOME` is another.
 fn path(path: &str) -> String {
     match path.strip_prefix('~') {
         Some(rest) if rest.is_empty() || rest.starts_with('/') => {
-            format!("\"$HOME\"{}", quote(rest))
+            format!("\"$home\"{}", quote(rest))
         }
         _ => quote(path),
     }

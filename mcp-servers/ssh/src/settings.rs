@@ -15,9 +15,28 @@ pub struct Settings {
     pub user: Option<String>,
     pub port: u16,
     pub private_key: Option<PathBuf>,
+    /// More keys, which are tried after `privateKey`.
+    pub private_keys: Vec<PathBuf>,
+    /// Besides the one that lies beside a key, as `<key>-cert.pub`.
+    pub certificates: Vec<PathBuf>,
     pub passphrase: Option<String>,
     pub password: Option<String>,
+    pub sudo_password: Option<String>,
     pub use_agent: Option<bool>,
+    /// A path, or `$VAR` for the one in that variable.
+    pub agent_socket: Option<String>,
+    /// Of the agent's keys, offer only those that are named here.
+    pub identities_only: bool,
+    /// A shell command whose input and output lead to the host. It may use `%h`, `%p`, `%r` and `%n`.
+    pub proxy_command: Option<String>,
+    /// Fingerprints of the authorities whose host certificates are trusted.
+    pub host_authorities: Vec<String>,
+    /// The name that such a certificate must have, if it is not `host`.
+    pub host_key_alias: Option<String>,
+    /// Fingerprints that are never trusted.
+    pub revoked_keys: Vec<String>,
+    /// A target can name one, as `tag:web`.
+    pub tags: Vec<String>,
     pub jump_host: Option<String>,
     pub host_key_policy: KeyPolicy,
     pub host_key_hash: Option<String>,
@@ -47,6 +66,16 @@ impl Default for Settings {
             passphrase: None,
             password: None,
             use_agent: None,
+            private_keys: Vec::new(),
+            certificates: Vec::new(),
+            sudo_password: None,
+            agent_socket: None,
+            identities_only: false,
+            proxy_command: None,
+            host_authorities: Vec::new(),
+            host_key_alias: None,
+            revoked_keys: Vec::new(),
+            tags: Vec::new(),
             jump_host: None,
             host_key_policy: KeyPolicy::Tofu,
             host_key_hash: None,
@@ -71,13 +100,26 @@ impl Settings {
         self.user.clone().or_else(own).unwrap_or_default()
     }
 
+    pub fn key_files(&self) -> impl Iterator<Item = &PathBuf> {
+        self.private_key.iter().chain(&self.private_keys)
+    }
+
+    /// With a variable that is not set, the user is asked.
+    pub fn sudo_password(&self) -> Option<String> {
+        let written = self.sudo_password.as_deref()?;
+        let password = written
+            .strip_prefix("env:")
+            .map_or(Some(written.into()), |name| std::env::var(name).ok());
+        password.filter(|password| !password.is_empty())
+    }
+
     pub fn passphrase(&self, alias: &str) -> Result<Option<String>> {
         secret(self.passphrase.as_deref(), alias)
     }
 
     /// Beside a key, the alias's variable is its passphrase, which no server may see.
     pub fn password(&self, alias: &str) -> Result<Option<String>> {
-        match (&self.password, &self.private_key) {
+        match (&self.password, self.key_files().next()) {
             (None, Some(_)) => Ok(None),
             (written, _) => secret(written.as_deref(), alias),
         }

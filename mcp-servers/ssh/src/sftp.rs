@@ -7,8 +7,8 @@ use std::time::{Duration, UNIX_EPOCH};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use futures::{Stream, StreamExt, TryStreamExt, stream};
+use russh::Channel;
 use russh::client::Msg;
-use russh::{Channel, ChannelMsg};
 use russh_sftp::client::error::Error;
 use russh_sftp::client::{Config, RawSftpSession};
 use russh_sftp::protocol::{
@@ -62,15 +62,8 @@ fn split(path: &str) -> (&str, &str) {
 }
 
 impl Sftp {
-    pub async fn start(mut channel: Channel<Msg>, connection: Arc<Connection>) -> Result<Self> {
-        channel.request_subsystem(true, "sftp").await?;
-        loop {
-            match channel.wait().await {
-                Some(ChannelMsg::Success) => break,
-                Some(ChannelMsg::Failure) | None => bail!("the server refused it"),
-                Some(_) => {}
-            }
-        }
+    /// A server runs on the channel already.
+    pub async fn start(channel: Channel<Msg>, connection: Arc<Connection>) -> Result<Self> {
         let config = Config { request_timeout_secs: REQUEST_SECONDS, ..Config::default() };
         let raw = RawSftpSession::new_with_config(channel.into_stream(), config);
         let extensions = raw.init().await?.extensions;
@@ -159,6 +152,7 @@ impl Sftp {
             kind: kind(&found),
             len: found.len(),
             modified: found.modified().unwrap_or(UNIX_EPOCH),
+            mode: found.permissions.map(|mode| mode & 0o777),
         };
         Ok(self.attributes(path).await?.map(stat))
     }
@@ -237,6 +231,7 @@ impl Sftp {
     pub async fn chunks(
         self: &Arc<Self>,
         path: &str,
+        offset: u64,
     ) -> Result<impl Stream<Item = Result<Vec<u8>>> + use<>> {
         let file = Arc::new(
             self.open(path, OpenFlags::READ, None)
@@ -244,7 +239,8 @@ impl Sftp {
                 .with_context(|| format!("cannot read {path}"))?,
         );
         let (chunk, len) = (self.chunk, self.ask(self.raw.fstat(&file.handle)).await?.attrs.len());
-        let reads = stream::iter(0..).map(move |index| Arc::clone(&file).read(index * chunk));
+        let reads =
+            stream::iter(0..).map(move |index| Arc::clone(&file).read(offset + index * chunk));
         let mut has_ended = false;
         Ok(reads.buffered((len.min(BYTES_IN_FLIGHT) / chunk + 1) as usize).take_while(
             move |read| {
@@ -254,18 +250,23 @@ impl Sftp {
         ))
     }
 
-    pub async fn read(self: &Arc<Self>, path: &str) -> Result<Reader> {
-        let chunks = self.chunks(path).await?.map_ok(Cursor::new).map_err(io::Error::other);
+    pub async fn read(self: &Arc<Self>, path: &str, offset: u64) -> Result<Reader> {
+        let chunks = self.chunks(path, offset).await?.map_ok(Cursor::new).map_err(io::Error::other);
         Ok(Box::new(StreamReader::new(chunks.boxed())))
     }
 
     /// It is atomic unless a new file could not stand in for the old one.
-    pub async fn write(self: &Arc<Self>, path: &str, bytes: &[u8]) -> Result<()> {
+    pub async fn write(
+        self: &Arc<Self>,
+        path: &str,
+        bytes: &[u8],
+        mode: Option<u32>,
+    ) -> Result<()> {
         let write = async {
             let old = self.attributes(path).await?;
             let in_place = old.is_some() && self.has_hard_links(path).await;
             if !in_place {
-                match self.draft(path, None).await {
+                match self.draft(path, mode).await {
                     Ok(draft) => {
                         let filled = draft.fill(pieces(bytes, self.chunk)).await;
                         return draft.finish(filled).await;
@@ -281,6 +282,20 @@ impl Sftp {
                 .await
         };
         write.await.with_context(|| format!("cannot write {path}"))
+    }
+
+    pub async fn check_writable(self: &Arc<Self>, path: &str) -> Result<()> {
+        match self.open(path, OpenFlags::WRITE, None).await {
+            Err(error) if code(&error) == Some(StatusCode::NoSuchFile) => Ok(()),
+            opened => opened.map(drop).with_context(|| format!("cannot write {path}")),
+        }
+    }
+
+    pub async fn remove(&self, path: &str) -> Result<()> {
+        self.ask(self.raw.remove(path))
+            .await
+            .map(drop)
+            .with_context(|| format!("cannot remove {path}"))
     }
 
     /// The protocol tells it only in the text of a listing, which looks like that of `ls -l`.
@@ -318,7 +333,7 @@ impl Sftp {
         Ok(draft)
     }
 
-    async fn make_folder(&self, path: &str) -> Result<()> {
+    pub async fn make_folder(&self, path: &str) -> Result<()> {
         let mut missing = vec![path];
         while let Some(&last) = missing.last().filter(|last| !matches!(**last, "/" | "."))
             && self.attributes(last).await?.is_none()
@@ -326,7 +341,11 @@ impl Sftp {
             missing.push(split(last).0);
         }
         for folder in missing.into_iter().rev().skip(1) {
-            self.ask(self.raw.mkdir(folder, FileAttributes::empty())).await?;
+            let made = self.ask(self.raw.mkdir(folder, FileAttributes::empty())).await;
+            // Another copy may have made it meanwhile.
+            if made.is_err() && self.attributes(folder).await?.is_none() {
+                made?;
+            }
         }
         Ok(())
     }

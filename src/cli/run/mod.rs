@@ -60,6 +60,8 @@ pub struct Args {
     #[command(flatten)]
     consent: options::Consent,
     #[command(flatten)]
+    tools: options::Tools,
+    #[command(flatten)]
     session: options::Session,
 }
 
@@ -134,6 +136,7 @@ async fn attempt(args: &Args, loader: Loader, report: &mut Report) -> Result<Opt
         save: !args.session.no_session,
         model: args.model.choice(),
         profile: args.agent.clone(),
+        tool_set: args.tools.profile.clone(),
         authority: args.consent.authority().asking(Approver::Nobody { why: NOBODY_TO_ASK }),
         can_confirm: term::can_ask(),
         is_interactive: false,

@@ -10,8 +10,8 @@ use crate::message::Message;
 use crate::plan::{Plan, Step};
 use crate::subagent::{Subagent, Transcript, Transcripts};
 use crate::{
-    Menu, Mode, ModelChoice, Opening, Outcome, Query, Question, QuestionId, ServerInfo, Status,
-    TurnId,
+    EnvironmentInfo, Menu, Mode, ModelChoice, Opening, Outcome, Query, Question, QuestionId,
+    ServerInfo, Status, TurnId,
 };
 
 /// A session as a new subscriber finds it. What is still going on follows as events.
@@ -183,10 +183,11 @@ pub enum Event {
     Mode {
         mode: Mode,
     },
-    /// The git branch, and how many background commands are running.
+    /// The git branch, how many background commands are running, and the environment of the latest call.
     Surroundings {
         branch: Option<String>,
         jobs: usize,
+        environment: Option<EnvironmentInfo>,
     },
     Commands {
         commands: Vec<CommandInfo>,

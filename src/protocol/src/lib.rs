@@ -16,7 +16,7 @@ pub use effort::Effort;
 pub use event::{CommandInfo, Event, Snapshot, Update};
 pub use form::{Field, Filled, Form};
 pub use op::{Input, ModelChoice, Op, Opening, Query};
-pub use overview::{DecisionInfo, HostInfo, JobInfo, Overview, Span, TurnInfo};
+pub use overview::{DecisionInfo, EnvironmentInfo, HostInfo, JobInfo, Overview, Span, TurnInfo};
 pub use question::{
     Answer, Choice, Confirmation, Detail, Menu, Question, QuestionId, Reach, Reply, Review,
 };

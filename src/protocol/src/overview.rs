@@ -51,6 +51,13 @@ pub struct TurnInfo {
     pub changed_files: bool,
 }
 
+#[derive(Clone, Debug, Deserialize, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct EnvironmentInfo {
+    pub name: String,
+    pub is_production: bool,
+}
+
 /// Whose changes a patch shows.
 #[derive(Clone, Copy, Debug, Deserialize, Serialize)]
 #[serde(rename_all = "snake_case")]

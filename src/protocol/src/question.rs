@@ -21,6 +21,8 @@ pub enum Question {
         text: String,
         options: Vec<String>,
     },
+    /// It says what the password is for. What is typed must not be shown or kept.
+    Password(String),
 }
 
 /// Each answers the [`Question`] in the same place. Any other counts as a no.
@@ -34,6 +36,7 @@ pub enum Reply {
     Choose(Option<String>),
     /// `None` leaves it to the model.
     Open(Option<String>),
+    Password(Option<String>),
 }
 
 impl Reply {
@@ -57,6 +60,9 @@ pub struct Confirmation {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub subagent: Option<String>,
     pub reach: Reach,
+    /// Only [`Answer::Typed`] with this word approves.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub word: Option<String>,
 }
 
 /// Exactly what would happen.
@@ -86,6 +92,7 @@ pub enum Answer {
     YesToAll,
     /// For this call in this project, from now on.
     Always,
+    Typed(String),
     No {
         comment: Option<String>,
     },

@@ -11,6 +11,7 @@ use super::{Activity, Chat, Effect, Pending};
 use crate::term;
 use crate::tui::answering::Answering;
 use crate::tui::dialog::{Dialog, Purpose};
+use crate::tui::editor::Editor;
 use crate::tui::form::Filling;
 use crate::tui::plan::{self, Reviewing};
 use crate::tui::status::Health;
@@ -150,7 +151,8 @@ impl Chat {
                 self.effects.push(Effect::Switch { opening, model, is_copy })
             }
             Event::Mode { mode } => self.bar.mode = mode,
-            Event::Surroundings { branch, jobs } => {
+            Event::Surroundings { branch, jobs, environment } => {
+                self.bar.environment = environment;
                 self.bar.branch = branch;
                 self.bar.jobs = jobs;
             }
@@ -173,7 +175,9 @@ impl Chat {
     fn put(&mut self, question: Question) {
         match question {
             Question::Confirm(question) => {
-                self.hold(Some(Dialog::Confirm(question.reach)));
+                let typing =
+                    question.word.clone().map(|word| Dialog::Typing(word, Editor::default()));
+                self.hold(typing.or(Some(Dialog::Confirm(question.reach))));
                 self.confirmation = Some(Pending::new(question));
             }
             Question::Form(form) => {
@@ -194,6 +198,7 @@ impl Chat {
                 self.hold(Some(Dialog::Answer(Answering::new(options))));
                 self.transcript.question(Answering::heading(&text, self.transcript.width));
             }
+            Question::Password(what) => self.hold(Some(Dialog::Password(what, Editor::default()))),
             Question::Choose(menu) => self.hold(Some(Dialog::pick(Purpose::Reply, menu))),
         }
     }

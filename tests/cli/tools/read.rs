@@ -80,3 +80,20 @@ fn huge_files_and_output_cost_little_memory() {
     let cost = memory(host.child.id(), "VmHWM") - idle;
     assert!(cost < 30_000, "{cost} kB");
 }
+
+#[test]
+fn a_negative_offset_reads_from_the_end() {
+    let world = World::new();
+    world.write("log", "\u{FEFF}one\r\ntwo\r\nthree").write("empty", "");
+    let mut host = Host::start(&world, &[]);
+    for (path, offset, expected) in [
+        ("log", -2, "2\ttwo\n3\tthree"),
+        ("log", i64::MIN, "1\tone\n2\ttwo\n3\tthree"),
+        ("empty", -5, "[the file is empty]"),
+    ] {
+        assert_eq!(
+            host.call("read_file", json!({ "path": path, "offset": offset })),
+            Ok(expected.into())
+        );
+    }
+}

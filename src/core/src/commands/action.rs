@@ -47,6 +47,7 @@ pub enum Job {
     UseModel(String),
     /// `None` for that of the config.
     UseEffort(Option<Effort>),
+    UseToolSet(String),
     Reload,
     Init(Init),
     Diff,
@@ -70,6 +71,8 @@ pub enum Inquiry {
     /// `None` lists the modes.
     Permissions(Option<Mode>),
     Tools,
+    ToolSets,
+    Environments,
     Servers,
     Profiles,
     Skills,

@@ -90,6 +90,26 @@ pub const COMMANDS: &[Command] = &[
         parse: |_, _| now(Inquiry::Tools),
     },
     Command {
+        name: "/profile",
+        hint: "[name]",
+        description: "Choose which tools the agent has",
+        usage: None,
+        parse: |name, _| {
+            if name.is_empty() {
+                now(Inquiry::ToolSets)
+            } else {
+                in_order(Job::UseToolSet(name.into()))
+            }
+        },
+    },
+    Command {
+        name: "/env",
+        hint: "",
+        description: "List the environments and their rules",
+        usage: None,
+        parse: |_, _| now(Inquiry::Environments),
+    },
+    Command {
         name: "/mcp",
         hint: "[reload]",
         description: "Show MCP servers, or reload the config",

@@ -49,9 +49,10 @@ impl Diagnostics {
             detail: Detail::Arguments(commands.join("\n")),
             subagent: agent.setup().caller.subagent.clone(),
             reach: Reach::Always,
+            word: None,
         };
         match agent.wait_for_person(agent.authority().confirm(confirmation)).await {
-            Answer::No { .. } => {
+            Answer::No { .. } | Answer::Typed(_) => {
                 output.notice("edits are not checked, since language servers need your trust in this project. `stratum trust` gives it.".into());
                 return false;
             }

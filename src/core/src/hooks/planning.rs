@@ -8,7 +8,7 @@ use std::sync::{Arc, Mutex};
 
 use async_trait::async_trait;
 use stratum_agent::{Agent, Halt, Hook, Output, Phase};
-use stratum_hub::bus::Authority;
+use stratum_hub::bus::{Authority, PlanRequest};
 use stratum_kit::text::count;
 use stratum_kit::{Caller, lock};
 use stratum_plan::{Board, Draft};
@@ -35,6 +35,7 @@ pub struct Planning {
     board: Board,
     feed: Arc<Feed>,
     state: Mutex<State>,
+    request: PlanRequest,
 }
 
 #[derive(Default)]
@@ -55,7 +56,12 @@ impl Planning {
             listener.record(Record::Plan { plan: Cow::Borrowed(plan) });
             listener.emit(Event::Plan(plan.clone()));
         });
-        Self { board, feed: Arc::clone(feed), state: Mutex::default() }
+        Self {
+            board,
+            feed: Arc::clone(feed),
+            request: PlanRequest::default(),
+            state: Mutex::default(),
+        }
     }
 
     pub fn is_open(&self) -> bool {
@@ -187,7 +193,7 @@ impl Hook for Planning {
     }
 
     fn equip(&self, caller: Caller, _: &Agent, _: &str, _: &CancellationToken) -> Caller {
-        caller.with_handle(self.board.clone())
+        caller.with_handle(self.board.clone()).with_handle(self.request.clone())
     }
 
     /// Making a plan and carrying it out each have the whole limit of steps.
@@ -197,6 +203,11 @@ impl Hook for Planning {
         answer: &mut String,
         cancel: &CancellationToken,
     ) -> Result<Phase, Halt> {
+        if self.request.take() && !self.is_open() {
+            self.begin();
+            self.remind_of_plan(agent);
+            return Ok(Phase::New);
+        }
         if self.board.stage() != Stage::Proposed {
             return Ok(Phase::Same);
         }

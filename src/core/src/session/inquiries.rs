@@ -102,6 +102,15 @@ impl Inquiry {
                     feed.list(&tools[0].link.name, entries);
                 }
             }
+            Self::ToolSets => {
+                let all = workspace.config.settings.session.tool_sets();
+                let menu = Menu::new("Profile", all.iter().map(|(name, tools)| Choice::new(name, &tools.description)));
+                pick(feed, "/profile", Menu { selected: Some(session.tool_set(&workspace)?.0), ..menu });
+            }
+            Self::Environments => match &workspace.config.settings.environments {
+                all if all.is_empty() => feed.note("There are no environments. Add them under \"environments\" in the config."),
+                all => feed.list("Environments", all.iter().map(|(name, environment)| (name.clone(), environment.to_string()))),
+            },
             Self::Servers => {
                 feed.list("MCP servers", workspace.bus.servers().into_iter().map(server_entry))
             }

@@ -22,6 +22,7 @@ use anyhow::Result;
 use futures::FutureExt;
 use stratum_agent::{Agent, Hook, Output, OutputSchema, Setup};
 use stratum_hub::bus::{Approver, Authority};
+use stratum_hub::config::limits::ToolSet;
 use stratum_hub::config::profile::Profile;
 use stratum_kit::lock;
 use stratum_protocol::{Answer, Event, Mode, ModelChoice, Opening, Question, Reply, Snapshot};
@@ -52,6 +53,8 @@ pub struct Options {
     pub save: bool,
     pub model: ModelChoice,
     pub profile: Option<String>,
+    /// One of `session.profiles`, in place of the config's choice.
+    pub tool_set: Option<String>,
     pub authority: Authority,
     /// Confirmations become questions to the front end. Otherwise the authority's approver decides.
     pub can_confirm: bool,
@@ -84,6 +87,7 @@ pub struct Session {
     is_saved: bool,
     is_interactive: bool,
     profile: Option<Profile>,
+    tool_set: Mutex<Option<String>>,
     terms: Terms,
     planning: Arc<Planning>,
     todos: Todos,
@@ -158,6 +162,7 @@ pub async fn open(
         inbox: Mutex::default(),
         unannounced_start: Mutex::new(Some(start)),
         terms: options.terms,
+        tool_set: options.tool_set.into(),
         feed,
         slot,
         store,
@@ -185,8 +190,18 @@ pub async fn open(
 }
 
 fn approver(feed: &Arc<Feed>) -> Approver {
-    let feed = Arc::clone(feed);
-    Approver::person(move |confirmation| {
+    let (feed, for_passwords) = (Arc::clone(feed), Arc::clone(feed));
+    let ask_password = move |what| {
+        let feed = Arc::clone(&for_passwords);
+        async move {
+            let Reply::Password(password) = feed.ask(Question::Password(what)).await? else {
+                return None;
+            };
+            password
+        }
+        .boxed()
+    };
+    let confirm = move |confirmation| {
         let feed = Arc::clone(&feed);
         let answer = async move {
             let Some(Reply::Confirm(answer)) = feed.ask(Question::Confirm(confirmation)).await
@@ -199,7 +214,8 @@ fn approver(feed: &Arc<Feed>) -> Approver {
             answer
         };
         answer.boxed()
-    })
+    };
+    Approver::person_with_passwords(confirm, ask_password)
 }
 
 impl Session {
@@ -239,6 +255,7 @@ impl Session {
         if let Some(profile) = &self.profile {
             setup.adopt(profile)?;
         }
+        setup.authority.limit_tools(&self.tool_set(workspace)?.1)?;
         let Terms { max_steps, instructions, schema } = self.terms.clone();
         setup.budget.max_iterations = max_steps.or(setup.budget.max_iterations);
         setup.role.extend(
@@ -246,6 +263,11 @@ impl Session {
         );
         setup.hooks.extend(schema.map(|schema| Arc::new(schema) as Arc<dyn Hook>));
         Ok(setup)
+    }
+
+    fn tool_set(&self, workspace: &Workspace) -> Result<(String, ToolSet)> {
+        let settings = &workspace.config.settings;
+        settings.session.tool_set(lock(&self.tool_set).as_deref(), !settings.ssh.hosts.is_empty())
     }
 
     /// Moves the agent to the current workspace, if any session has reloaded it.

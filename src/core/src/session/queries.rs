@@ -54,8 +54,11 @@ impl Session {
         if self.is_watched.load(Ordering::Relaxed) {
             let workspace = self.workspace();
             let branch = prompt::branch(&workspace.config.places.cwd);
-            self.feed
-                .emit(Event::Surroundings { branch, jobs: workspace.kept.jobs.count_running() });
+            self.feed.emit(Event::Surroundings {
+                branch,
+                jobs: workspace.kept.jobs.count_running(),
+                environment: workspace.bus.latest_environment(),
+            });
         }
     }
 }

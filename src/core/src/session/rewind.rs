@@ -51,7 +51,8 @@ impl Session {
         let plan = self.plan(&target).await?;
         let stored = self.stored_turns().await?;
         let turns = self.feed.read().await?.turns;
-        let last = turns.iter().rfind(|turn| !turn.is_undone && !stored.contains(&(turn.id, true)));
+        let is_undone = |turn: &Turn| turn.is_undone || stored.contains(&(turn.id, true));
+        let last = turns.iter().rfind(|turn| !is_undone(turn));
         let is_last = last.is_some_and(|last| {
             plan.turn().map_or(plan.began() >= Some(last.at.into()), |turn| turn == last.id)
         });
@@ -67,7 +68,7 @@ impl Session {
                 return Ok(());
             }
         }
-        self.restore(target, plan, "Undone", true).await.map(drop)
+        self.restore(target, plan, "Undone", true, cancel).await.map(drop)
     }
 
     pub(super) async fn list_turns(&self) -> Result<()> {
@@ -126,9 +127,10 @@ impl Session {
         };
 
         let undo = match plan.filter(|_| parts != Parts::Conversation) {
-            Some(plan) => {
-                Some(self.restore(target, plan, "The files are back", parts == Parts::Files).await?)
-            }
+            Some(plan) => Some(
+                self.restore(target, plan, "The files are back", parts == Parts::Files, cancel)
+                    .await?,
+            ),
             None if parts == Parts::Files => {
                 bail!("no file can be put back as it was before that message.")
             }
@@ -147,13 +149,9 @@ impl Session {
     }
 
     /// Takes back the latest of the rewinds and the undos.
-    pub(super) async fn redo(&self, agent: &mut Agent) -> Result<()> {
+    pub(super) async fn redo(&self, agent: &mut Agent, cancel: &CancellationToken) -> Result<()> {
         let target = Target::LatestUndoOf { session: self.feed.session.to_string() };
-        let undo = if self.workspace().config.places.has_project() {
-            self.plan(&target).await?
-        } else {
-            Restoration::default()
-        };
+        let undo = self.plan(&target).await?;
         let rewind =
             self.feed.read().await?.rewind.filter(|rewind| undo.began() <= Some(rewind.at.into()));
         let has_files = match &rewind {
@@ -164,7 +162,7 @@ impl Session {
             None => true,
         };
         if has_files {
-            self.restore(target, undo, "Redone", rewind.is_none()).await?;
+            self.restore(target, undo, "Redone", rewind.is_none(), cancel).await?;
         }
         if rewind.is_some() {
             self.feed.record(Record::Redo);
@@ -191,9 +189,6 @@ impl Session {
 
     /// `None` if there is nothing to put back.
     async fn files_since(&self, target: &Target, dropped: &[Turn]) -> Result<Option<Restoration>> {
-        if !self.workspace().config.places.has_project() {
-            return Ok(None);
-        }
         let lost = self.count_forgotten(dropped).await?;
         if lost > 0 {
             self.feed.notice(format!(
@@ -248,11 +243,18 @@ impl Session {
         shown: Restoration,
         done: &str,
         tells_model: bool,
+        cancel: &CancellationToken,
     ) -> Result<String> {
+        let workspace = self.workspace();
+        let hosts = workspace.inventory.hosts();
+        let as_root = shown.on_hosts.needing_sudo(&hosts);
+        let unlocked = cancel
+            .run_until_cancelled(self.authority.unlock_sudo(&as_root, &workspace.config.redactor));
+        unlocked.await.context("nothing was undone.")?;
         let Restored { report, name } = self
-            .in_undo_store(move |store| store.restore(&target, Some(&shown), tells_model))
+            .in_undo_store(move |store| store.restore(&target, Some(&shown), &hosts, tells_model))
             .await?;
-        if report.conflicts.is_empty() {
+        if report.is_whole() {
             self.feed.note(format!("{done}.\n{report}"));
         } else {
             self.feed.warn(format!("Not all could be undone.\n{report}"));

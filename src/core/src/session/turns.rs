@@ -4,6 +4,7 @@ use anyhow::{Result, anyhow, bail, ensure};
 use async_trait::async_trait;
 use stratum_agent::{Agent, Moment, Output, Steering};
 use stratum_hub::bus::{Requester, prompt_text};
+use stratum_kit::lock;
 use stratum_protocol::message::Message;
 use stratum_protocol::{Changes, Event, Opening, Outcome};
 use stratum_sessions::Record;
@@ -170,6 +171,13 @@ impl Session {
                     None => "The reasoning effort is left to the server.".into(),
                 });
             }
+            Job::UseToolSet(name) => {
+                let before = lock(&self.tool_set).replace(name);
+                agent.replace_setup(
+                    self.setup(&workspace).inspect_err(|_| *lock(&self.tool_set) = before)?,
+                );
+                self.feed.note(format!("The profile is {}.", self.tool_set(&workspace)?.0));
+            }
             Job::Reload => {
                 let next = workspace.reload().await?;
                 next.config
@@ -186,7 +194,7 @@ impl Session {
             Job::Diff => self.diff().await?,
             Job::DiffSession => self.diff_session().await?,
             Job::Undo => self.undo(cancel).await?,
-            Job::Redo => self.redo(agent).await?,
+            Job::Redo => self.redo(agent, cancel).await?,
             Job::ListTurns => self.list_turns().await?,
             Job::Rewind { turn, parts } => self.rewind(turn, parts, agent, cancel).await?,
             Job::Fork => self.fork().await?,

@@ -17,6 +17,7 @@ const LINK: &str = "120000";
 const EXECUTABLE: &str = "100755";
 
 /// One file to put back.
+#[derive(Clone)]
 pub struct Step {
     pub change: Change,
     /// The mode that it had, if that kept others out.

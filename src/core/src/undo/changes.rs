@@ -17,14 +17,17 @@ pub struct Difference {
 pub fn summarise(effects: BTreeSet<Effect>, difference: Option<Difference>, cwd: &Path) -> Changes {
     let has_snapshots = difference.is_some();
     let Difference { mut changed, unchanged } = difference.unwrap_or_default();
-    let mut on_hosts = Vec::new();
     let mut untracked = Vec::new();
     for effect in effects {
         match effect {
             Effect::Writes(path) => {
-                changed.extend(Some(path).filter(|path| !unchanged.contains(path)))
+                // The snapshots name the files of a folder that was copied.
+                changed.extend(Some(path).filter(|path| {
+                    !(unchanged.contains(path)
+                        || has_snapshots && path.is_dir() && path.starts_with(cwd))
+                }))
             }
-            Effect::WritesOnHost(path) => on_hosts.push(path),
+            Effect::WritesOnHost => {}
             Effect::Command | Effect::ExternalTool if has_snapshots => {}
             Effect::Command => untracked.push("commands"),
             Effect::CommandOnHost => untracked.push("commands on other hosts"),
@@ -33,8 +36,5 @@ pub fn summarise(effects: BTreeSet<Effect>, difference: Option<Difference>, cwd:
     }
     let here =
         changed.iter().map(|path| path.strip_prefix(cwd).unwrap_or(path).display().to_string());
-    Changes {
-        files: here.chain(on_hosts).collect(),
-        untracked: untracked.into_iter().map(String::from).collect(),
-    }
+    Changes { files: here.collect(), untracked: untracked.into_iter().map(String::from).collect() }
 }

@@ -1,8 +1,9 @@
-//! Takes back what a turn changed in the project.
+//! Takes back what a turn changed in the project, and the files that it replaced on hosts.
 
 mod apply;
 mod changes;
 mod git;
+mod hosts;
 mod overlap;
 mod plan;
 mod record;
@@ -22,6 +23,7 @@ use stratum_hub::config::Places;
 use stratum_kit::files;
 
 use git::Git;
+use hosts::Journal;
 pub use plan::{Restoration, Target};
 pub use record::Owner;
 pub use report::Report;
@@ -31,6 +33,8 @@ pub use turn::{Coverage, Ending, Tracker};
 
 /// Pruning is slow, so it waits for the second number and goes down to the first.
 const KEPT_TURNS: (usize, usize) = (20, 30);
+/// More, since many of them hold only a command.
+const KEPT_TURNS_ON_HOSTS: usize = 100;
 const MAX_IDLE: Duration = Duration::from_secs(30 * 24 * 3600);
 
 /// One project's store. Its methods block.
@@ -43,6 +47,8 @@ pub struct Store {
 struct LockedStore {
     git: Git,
     state: PathBuf,
+    /// Without one it keeps only what was done on hosts.
+    has_project: bool,
     _lock: File,
 }
 
@@ -78,17 +84,13 @@ impl Store {
     }
 
     fn lock(&self) -> Result<LockedStore> {
-        ensure!(
-            self.places.has_project(),
-            "{} is too wide to be a project",
-            self.places.project.display()
-        );
         let dir = self.dir();
         let _lock = files::lock_beside(&dir.join("store"))?;
         _lock.set_modified(SystemTime::now())?;
         Ok(LockedStore {
             git: Git { dir, project: self.places.project.clone(), index: None },
             state: self.places.state.clone(),
+            has_project: self.places.has_project(),
             _lock,
         })
     }
@@ -96,11 +98,16 @@ impl Store {
 
 impl LockedStore {
     fn snapshot(&self) -> Result<Snapshot> {
+        ensure!(self.has_project, "{} is too wide to be a project", self.git.project.display());
         Snapshot::take(&self.git, &self.state)
     }
 
     fn file(&self, name: &str) -> PathBuf {
         self.git.dir.join("turns").join(format!("{name}.json"))
+    }
+
+    fn journal(&self, name: &str) -> Journal {
+        Journal(self.git.dir.join("hosts").join(name))
     }
 
     fn references(&self, name: &str) -> PathBuf {
@@ -109,11 +116,13 @@ impl LockedStore {
 
     /// Also deletes the stores of projects that have been left alone.
     fn prune(&self) -> Result<()> {
-        let turns = self.names();
+        let (turns, on_hosts): (Vec<_>, Vec<_>) =
+            self.names().into_iter().partition(|name| self.references(name).exists());
         if turns.len() > KEPT_TURNS.1 {
             turns.iter().rev().skip(KEPT_TURNS.0).try_for_each(|turn| self.remove(turn))?;
             self.git.output(&["prune"])?;
         }
+        on_hosts.iter().rev().skip(KEPT_TURNS_ON_HOSTS).try_for_each(|turn| self.remove(turn))?;
         for store in self.state.join("undo").read_dir()?.flatten().map(|entry| entry.path()) {
             let used = store.join("store.lock").metadata().and_then(|lock| lock.modified());
             if used.is_ok_and(|used| used.elapsed().is_ok_and(|idle| idle > MAX_IDLE)) {

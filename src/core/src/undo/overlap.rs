@@ -33,7 +33,8 @@ impl LockedStore {
             // A running turn touches its record at each pulse, unless its process is suspended.
             let is_recent = self.last_touched(&name)? + 2 * PULSE >= record.began;
             let has_ended = self.references(&name).join("after").exists();
-            if has_ended && !is_recent {
+            let has_snapshots = self.references(&name).exists();
+            if has_ended && !is_recent || !has_snapshots {
                 continue;
             }
             let other = self.read(&name)?;

@@ -8,6 +8,7 @@ use bstr::{BString, ByteSlice};
 use stratum_protocol::TurnId;
 
 use super::apply::{Step, is_made_since};
+use super::hosts::OnHosts;
 use super::overlap::Author;
 use super::record::{Kind, Record};
 use super::snapshot::Snapshot;
@@ -43,12 +44,18 @@ pub struct Restoration {
     pub(super) steps: BTreeMap<BString, Step>,
     /// The files that other sessions changed during those turns.
     pub(super) foreign: Vec<String>,
+    /// Empty if no record has snapshots.
     pub(super) now: Snapshot,
+    pub on_hosts: OnHosts,
 }
 
 impl Restoration {
     pub fn names(&self) -> Vec<String> {
         self.records.iter().map(Record::name).collect()
+    }
+
+    fn is_idle(&self) -> bool {
+        self.report.is_empty() && self.steps.is_empty() && self.on_hosts.is_empty()
     }
 
     /// The newest one's.
@@ -64,9 +71,7 @@ impl Restoration {
 impl LockedStore {
     /// It is empty only if there is nothing to rewind or to redo.
     pub(super) fn plan(&self, target: &Target) -> Result<Restoration> {
-        let now =
-            (!self.names().is_empty()).then(|| self.snapshot()).transpose()?.unwrap_or_default();
-        let mut plan = Restoration { now, ..Restoration::default() };
+        let mut plan = Restoration::default();
         for stored in self.records() {
             let (record, is_reverted) = stored?;
             let is_wanted = match target {
@@ -89,16 +94,27 @@ impl LockedStore {
             if matches!(target, Target::LatestUndoOf { .. }) && record.kind != Kind::Undo {
                 break;
             }
-            self.add(record, &mut plan)?;
-            match target {
-                Target::Since { .. } => {}
-                Target::Latest | Target::LatestOf { .. }
-                    if plan.report.is_empty() && plan.steps.is_empty() =>
-                {
-                    plan.records.clear()
+            let is_another_turn =
+                plan.records.first().is_some_and(|newest| !record.is_of_turn_of(newest));
+            if is_another_turn && !matches!(target, Target::Since { .. }) {
+                match target {
+                    Target::Latest | Target::LatestOf { .. } if plan.is_idle() => {
+                        plan.records.clear()
+                    }
+                    // The other record of its turn may lie further back.
+                    Target::Latest
+                        if plan.records[0].turn.is_some()
+                            && record.session != plan.records[0].session =>
+                    {
+                        continue;
+                    }
+                    _ => break,
                 }
-                _ => break,
             }
+            self.add(record, &mut plan)?;
+        }
+        if plan.is_idle() && matches!(target, Target::Latest | Target::LatestOf { .. }) {
+            plan.records.clear();
         }
         match target {
             Target::Latest => ensure!(
@@ -121,6 +137,14 @@ impl LockedStore {
             !self.is_running(&record)?,
             "a turn is still running in this project; let it end, or stop it"
         );
+        plan.on_hosts.add(&self.journal(&record.name()))?;
+        if !record.has_snapshots() {
+            plan.records.push(record);
+            return Ok(());
+        }
+        if plan.now.commit.is_empty() {
+            plan.now = self.snapshot()?;
+        }
         let Restoration { report, steps, foreign, now, .. } = plan;
         let overlaps = self.overlaps(&record, now)?;
         // After a crash, the last time at which a change could be the turn's.
@@ -190,7 +214,7 @@ impl LockedStore {
     }
 
     fn describe(&self, plan: &mut Restoration) -> Result<()> {
-        let Restoration { report, steps, records, .. } = plan;
+        let Restoration { report, steps, records, on_hosts, .. } = plan;
         // One turn made the file, and a later one deleted it.
         steps.retain(|_, step| step.change.old.is_some() || step.change.new_object().is_some());
         for (name, step) in &*steps {
@@ -203,6 +227,7 @@ impl LockedStore {
             list.sort();
             list.dedup();
         }
+        on_hosts.describe(report);
         let Some(oldest) = records.last() else { return Ok(()) };
         let began = jiff::Timestamp::try_from(oldest.began)
             .context("the time of an undo record is out of range")?;
@@ -213,7 +238,7 @@ impl LockedStore {
         } else {
             format!(", \"{}\"", oldest.request)
         };
-        report.heading = match (oldest.kind, records.len()) {
+        report.heading = match (oldest.kind, records.chunk_by(Record::is_of_turn_of).count()) {
             (Kind::Undo, _) => format!("The undo of {time}{request}"),
             (_, 1) => format!("The turn of {time}{request}"),
             (_, count) => format!("{count} turns, from that of {time}{request}"),
@@ -224,6 +249,7 @@ impl LockedStore {
                 .is_some_and(|step| step.change.old_object() != commit.new_object())
         };
         report.is_committed = oldest.kind == Kind::Turn
+            && !steps.is_empty()
             && tree::parse_changes(&self.git.committed_since(began)).iter().any(would_differ);
         Ok(())
     }

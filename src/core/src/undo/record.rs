@@ -21,6 +21,7 @@ pub struct Record {
     schema_version: u32,
     pub session: String,
     pub began: SystemTime,
+    /// It is empty in a record of what was done on hosts.
     pub before: Snapshot,
     /// `None` while the turn runs, and after a crash.
     pub after: Option<Snapshot>,
@@ -85,6 +86,15 @@ impl Record {
         }
     }
 
+    pub fn has_snapshots(&self) -> bool {
+        !self.before.commit.is_empty()
+    }
+
+    /// A turn that worked both here and on hosts has a record of each.
+    pub fn is_of_turn_of(&self, other: &Self) -> bool {
+        self.turn.is_some() && (&self.session, self.turn) == (&other.session, other.turn)
+    }
+
     /// Names sort by time.
     pub fn name(&self) -> String {
         format!(
@@ -141,7 +151,7 @@ impl LockedStore {
         // The references keep their commits from being pruned.
         for (side, snapshot) in [("before", Some(&record.before)), ("after", record.after.as_ref())]
         {
-            if let Some(snapshot) = snapshot {
+            if let Some(snapshot) = snapshot.filter(|_| record.has_snapshots()) {
                 files::write(
                     &self.references(&name).join(side),
                     format!("{}\n", snapshot.commit).as_bytes(),
@@ -154,11 +164,15 @@ impl LockedStore {
 
     pub(super) fn remove(&self, name: &str) -> Result<()> {
         fs_err::remove_file(self.file(name))?;
-        Ok(fs_err::remove_dir_all(self.references(name))?)
+        let folders = [self.references(name), self.journal(name).0];
+        Ok(folders.iter().filter(|folder| folder.exists()).try_for_each(fs_err::remove_dir_all)?)
     }
 
     /// A running turn holds the lock of its record.
     pub(super) fn is_running(&self, record: &Record) -> Result<bool> {
+        if !record.has_snapshots() {
+            return Ok(self.journal(&record.name()).is_locked());
+        }
         Ok(record.after.is_none() && File::open(self.file(&record.name()))?.try_lock().is_err())
     }
 

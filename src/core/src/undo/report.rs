@@ -15,9 +15,13 @@ pub struct Report {
     /// Each with its reason.
     pub conflicts: Vec<String>,
     pub skipped: Vec<String>,
+    /// Those that ran on hosts, and that nothing takes back.
+    pub commands: Vec<String>,
+    /// It has been carried out.
+    pub(super) is_done: bool,
     /// The user has committed some of the changes.
     pub is_committed: bool,
-    /// Where the changes were saved as a patch. `None` until they are undone.
+    /// Where the changes in the project were saved as a patch, once they are undone.
     pub patch: Option<PathBuf>,
     /// Of the files that were too large for that patch.
     pub(super) copies: Vec<PathBuf>,
@@ -32,14 +36,27 @@ impl Report {
         self.lines().is_empty()
     }
 
+    /// Whether all that was asked for is back.
+    pub fn is_whole(&self) -> bool {
+        self.conflicts.is_empty()
+            && (self.commands.is_empty() || !self.restored.is_empty() || !self.removed.is_empty())
+    }
+
+    /// That file did not go back after all.
+    pub(super) fn withdraw(&mut self, name: &str) {
+        self.restored.retain(|other| other != name);
+        self.removed.retain(|other| other != name);
+    }
+
     pub(super) fn lines(&self) -> Vec<String> {
         let (restore, remove) =
-            if self.patch.is_some() { ("restored", "removed") } else { ("restore", "remove") };
+            if self.is_done { ("restored", "removed") } else { ("restore", "remove") };
         let groups = [
             (restore, &self.restored),
             (remove, &self.removed),
             ("conflict", &self.conflicts),
             ("skipped", &self.skipped),
+            ("command", &self.commands),
         ];
         let lines = groups.into_iter().flat_map(|(verb, names)| {
             let more =
@@ -62,6 +79,12 @@ impl fmt::Display for Report {
             writeln!(
                 out,
                 "This work has been committed since. Undo changes the files, and not the commits."
+            )?;
+        }
+        if !self.commands.is_empty() {
+            writeln!(
+                out,
+                "Undo cannot take back a command on a host. What those commands did is still in force."
             )?;
         }
         if !self.conflicts.is_empty() {

@@ -1,11 +1,12 @@
 //! Undo and redo. Each is recorded like a turn, so that it can be taken back too.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::io::Write;
 use std::time::SystemTime;
 
 use anyhow::{Context, Result, ensure};
 use stratum_kit::files::{self, Access};
+use stratum_kit::host::Hosts;
 use stratum_protocol::TurnId;
 
 use super::apply::apply;
@@ -30,7 +31,7 @@ impl Store {
     }
 
     pub fn diff(&self, plan: &Restoration) -> Result<Vec<u8>> {
-        self.lock()?.patch(plan, &[])
+        Ok([self.lock()?.patch(plan, &[])?, plan.on_hosts.patch()?.into()].concat())
     }
 
     /// How each file that `session` has changed differs from what it was before that.
@@ -43,7 +44,7 @@ impl Store {
         })?;
         let mut shown: BTreeSet<_> = plan.foreign.iter().cloned().collect();
         let mut patch = Vec::new();
-        for record in plan.records.iter().rev() {
+        for record in plan.records.iter().rev().filter(|record| record.has_snapshots()) {
             let changes =
                 store.git.changes(&record.before, record.after.as_ref().unwrap_or(&plan.now))?;
             let names = changes
@@ -64,6 +65,7 @@ impl Store {
                 patch.extend(store.git.output(&arguments)?);
             }
         }
+        patch.extend(plan.on_hosts.patch()?.bytes());
         Ok(patch)
     }
 
@@ -74,51 +76,46 @@ impl Store {
         &self,
         target: &Target,
         shown: Option<&Restoration>,
+        hosts: &Hosts,
         tells_model: bool,
     ) -> Result<Restored> {
         let store = self.lock()?;
-        let _files = self.places.locks().all_local_files()?;
-        let plan = store.plan(target)?;
+        let files = self.places.locks().all_local_files()?;
+        let mut plan = store.plan(target)?;
         ensure!(
             shown.is_none_or(|shown| shown.names() == plan.names()),
             "another turn has ended meanwhile, so nothing was undone"
         );
         let oldest = plan.records.last().context("there are no changes to take back")?;
-        let patch = store.state.join("output").join(format!("undone-{}.patch", oldest.name()));
-        files::write(&patch, &store.patch(&plan, &["--binary"])?, Access::Private)?;
-
         let owner =
             Owner { session: oldest.session.clone(), turn: None, request: oldest.request.clone() };
         let mut record = Record::new(owner, plan.now.clone());
         record.kind = if oldest.kind == Kind::Undo { Kind::Redo } else { Kind::Undo };
-        record.reverts = plan.names();
-        let Restoration { mut report, steps, now, .. } = plan;
-        // No snapshot and no patch has these.
-        for name in report.restored.iter().filter(|name| now.skipped.contains_key(*name)) {
-            let copy = patch.with_extension(name.replace('/', "-"));
-            fs_err::copy(store.git.project.join(name), &copy)
-                .context("nothing was undone, since a large file could not be kept")?;
-            report.copies.push(copy);
-        }
-        let failures = apply(&store.git, &steps.into_values().collect::<Vec<_>>())?;
-        // The turn still counts, so that the next try does not go on to the one before.
-        if !failures.is_empty() {
-            record.reverts.clear();
-            report.can_retry = true;
-        }
-        for (name, error) in failures {
-            report.restored.retain(|other| *other != name);
-            report.removed.retain(|other| *other != name);
-            report.conflicts.push(format!("{name}: {error:#}"));
-        }
-        report.patch = Some(patch);
-        let written: BTreeSet<_> = report.restored.iter().chain(&report.removed).cloned().collect();
+        let mut report = std::mem::take(&mut plan.report);
+        let has_failed_here = record.has_snapshots() && store.restore_here(&plan, &mut report)?;
+        let local = |name: &&String| plan.steps.contains_key(name.as_bytes());
+        let written: BTreeSet<_> =
+            report.restored.iter().chain(&report.removed).filter(local).cloned().collect();
         let work = Work { ran_commands: false, exclusive: written.clone(), written };
+        let after = if record.has_snapshots() { store.snapshot() } else { Ok(Default::default()) };
+        drop(files);
+
+        let journal = store.journal(&record.name());
+        let has_failed_there = tokio::runtime::Handle::current().block_on(plan.on_hosts.restore(
+            hosts,
+            &journal,
+            &mut report,
+        ));
+        // What failed still counts, so that the next try does not go on to the turn before.
+        let is_back = |taken: &&Record| {
+            !(has_failed_here && taken.has_snapshots()
+                || has_failed_there && store.journal(&taken.name()).0.exists())
+        };
+        record.reverts = plan.records.iter().filter(is_back).map(Record::name).collect();
+        (report.can_retry, report.is_done) = (has_failed_here || has_failed_there, true);
         // The files are back. An error now would have the user try again, and take back another turn.
-        if let Err(error) = store
-            .snapshot()
-            .map(|after| record.finish(after, work))
-            .and_then(|()| store.write(&record))
+        if let Err(error) =
+            after.map(|after| record.finish(after, work)).and_then(|()| store.write(&record))
         {
             report.unrecorded = Some(format!("{error:#}"));
         }
@@ -137,16 +134,43 @@ impl Store {
     pub fn turns_of(&self, session: &str) -> Result<Vec<(TurnId, bool)>> {
         let records = self.lock()?.records().collect::<Result<Vec<_>>>()?;
         let own = records.into_iter().filter(|(record, _)| record.session == session);
-        Ok(own.filter_map(|(record, is_undone)| Some((record.turn?, is_undone))).collect())
+        let mut turns = BTreeMap::new();
+        for (turn, is_undone) in
+            own.filter_map(|(record, is_undone)| Some((record.turn?, is_undone)))
+        {
+            *turns.entry(turn).or_insert(true) &= is_undone;
+        }
+        Ok(turns.into_iter().collect())
     }
 }
 
 impl LockedStore {
+    /// Returns whether a file could not be written.
+    fn restore_here(&self, plan: &Restoration, report: &mut Report) -> Result<bool> {
+        let oldest = plan.records.last().map(Record::name).unwrap_or_default();
+        let patch = self.state.join("output").join(format!("undone-{oldest}.patch"));
+        files::write(&patch, &self.patch(plan, &["--binary"])?, Access::Private)?;
+        // No snapshot and no patch has these.
+        for name in report.restored.iter().filter(|name| plan.now.skipped.contains_key(*name)) {
+            let copy = patch.with_extension(name.replace('/', "-"));
+            fs_err::copy(self.git.project.join(name), &copy)
+                .context("nothing was undone, since a large file could not be kept")?;
+            report.copies.push(copy);
+        }
+        report.patch = Some(patch);
+        let failures = apply(&self.git, &Vec::from_iter(plan.steps.values().cloned()))?;
+        for (name, error) in &failures {
+            report.withdraw(name);
+            report.conflicts.push(format!("{name}: {error:#}"));
+        }
+        Ok(!failures.is_empty())
+    }
+
     fn patch(&self, plan: &Restoration, options: &[&str]) -> Result<Vec<u8>> {
         let excluded: Vec<_> =
             plan.foreign.iter().map(|name| format!(":(exclude,literal){name}")).collect();
         let mut patch = Vec::new();
-        for record in plan.records.iter().rev() {
+        for record in plan.records.iter().rev().filter(|record| record.has_snapshots()) {
             let after = record.after.as_ref().unwrap_or(&plan.now);
             let mut arguments = [
                 &["diff-tree", "-p", "--no-renames"],

@@ -8,6 +8,7 @@ use bstr::{BString, ByteSlice};
 use super::git::Git;
 use super::snapshot::Snapshot;
 
+#[derive(Clone)]
 pub struct Change {
     pub name: BString,
     /// The mode and the object that it had, if it was there.

@@ -15,6 +15,7 @@ use tokio::task::{JoinHandle, spawn_blocking};
 use tokio_util::task::AbortOnDropHandle;
 
 use super::changes::{self, Difference};
+use super::hosts::OpenJournal;
 use super::overlap::Author;
 use super::record::{Owner, Record, Work};
 use super::report::WHY_SKIPPED;
@@ -28,8 +29,9 @@ const REQUEST_CHARS: usize = 80;
 /// Follows one turn after another. Subagents share their parent's.
 #[derive(Clone)]
 pub struct Tracker {
-    store: Store,
-    redactor: Redactor,
+    pub(super) store: Store,
+    pub(super) redactor: Redactor,
+    pub(super) journal: Arc<Mutex<Option<OpenJournal>>>,
     state: Arc<tokio::sync::Mutex<State>>,
     calls: Arc<Mutex<Calls>>,
 }
@@ -65,6 +67,7 @@ struct Calls {
     owner: Owner,
     coverage: Coverage,
     effects: BTreeSet<Effect>,
+    written_on_hosts: BTreeSet<String>,
     /// Just before the first snapshot.
     began: Option<SystemTime>,
     /// The time that each file had after the turn last wrote it.
@@ -80,6 +83,7 @@ impl Tracker {
             redactor: redactor.clone(),
             state: Arc::new(State::Unchanged.into()),
             calls: Arc::default(),
+            journal: Arc::default(),
         }
     }
 
@@ -89,9 +93,8 @@ impl Tracker {
 
     /// A failure does not stop the change. [`Self::end`] tells of it.
     pub async fn before_change(&self, effect: &Effect) {
-        let coverage = lock(&self.calls).coverage;
-        match (coverage, effect) {
-            (Coverage::None, _) | (_, Effect::WritesOnHost(_) | Effect::CommandOnHost) => return,
+        match (self.coverage(), effect) {
+            (Coverage::None, _) | (_, Effect::WritesOnHost | Effect::CommandOnHost) => return,
             (Coverage::Builtins, Effect::ExternalTool) => return,
             // Outside a project there is no snapshot to take, and no reason to warn of that.
             (_, Effect::ExternalTool) if !self.store.places.has_project() => return,
@@ -111,7 +114,7 @@ impl Tracker {
     pub fn after_change(&self, effect: &Effect, failed: bool) {
         let mut calls = lock(&self.calls);
         match effect {
-            Effect::Writes(_) | Effect::WritesOnHost(_) if failed => return,
+            Effect::Writes(_) if failed => return,
             Effect::Writes(path) => {
                 calls.written_at.insert(path.clone(), modified(path));
             }
@@ -123,7 +126,8 @@ impl Tracker {
     pub async fn end(&self) -> Ending {
         let state = std::mem::replace(&mut *self.state.lock().await, State::Unchanged);
         let calls = std::mem::take(&mut *lock(&self.calls));
-        let effects = calls.effects.clone();
+        let (effects, on_hosts) = (calls.effects.clone(), calls.written_on_hosts.clone());
+        let has_journal = lock(&self.journal).take().is_some();
         let store = self.store.clone();
         let ended = match state {
             // Interrupted before its first change.
@@ -144,21 +148,35 @@ impl Tracker {
             );
             (None, Ending { warning: Some(warning), ..Ending::default() })
         });
-        Ending {
-            changes: changes::summarise(effects, difference, &self.store.places.cwd),
-            ..ending
+        let mut changes = changes::summarise(effects, difference, &self.store.places.cwd);
+        let has_record = ending.has_record || has_journal && !on_hosts.is_empty();
+        changes.files.extend(on_hosts);
+        Ending { changes, has_record, ..ending }
+    }
+
+    pub(super) fn coverage(&self) -> Coverage {
+        lock(&self.calls).coverage
+    }
+
+    /// As a record has it.
+    pub(super) fn owner(&self) -> Owner {
+        let owner = lock(&self.calls).owner.clone();
+        Owner {
+            request: text::one_line(&self.redactor.mask(&owner.request), REQUEST_CHARS),
+            ..owner
         }
+    }
+
+    pub(super) fn note_written_on_host(&self, name: String) {
+        lock(&self.calls).written_on_hosts.insert(name);
     }
 
     async fn take_first_snapshot(&self) {
         let mut state = self.state.lock().await;
         if let State::Unchanged = *state {
-            let store = self.store.clone();
-            let redactor = self.redactor.clone();
-            let mut owner = lock(&self.calls).owner.clone();
+            let tracker = self.clone();
             *state = State::Beginning(spawn_blocking(move || {
-                owner.request = text::one_line(&redactor.mask(&owner.request), REQUEST_CHARS);
-                store.lock()?.begin(owner)
+                tracker.store.lock()?.begin(tracker.owner())
             }));
         }
         let State::Beginning(snapshot) = &mut *state else { return };

@@ -5,13 +5,16 @@ use std::sync::{Arc, Mutex};
 
 use futures::future::BoxFuture;
 use globset::GlobSet;
-use stratum_kit::{Role, lock};
+use stratum_kit::host::{self, Host};
+use stratum_kit::{Redactor, Role, lock};
 use stratum_protocol::plan::Stage;
 use stratum_protocol::{Answer, Confirmation, Mode, Reach};
 
 use super::Entry;
 use crate::config::Consent;
+use crate::config::limits::ToolSet;
 use crate::config::profile::{Profile, Tools};
+use crate::policy::{Demand, Verdict};
 
 #[derive(Clone, Default)]
 pub struct Authority {
@@ -31,6 +34,10 @@ pub struct Authority {
     /// And none of these.
     forbidden_tools: Vec<GlobSet>,
     stage: Stage,
+    /// A subagent's parent is carrying out a plan.
+    is_under_plan: bool,
+    /// The user has typed this very call.
+    pub(super) is_users: bool,
     is_subagent: bool,
     /// It is a session's, which can make a plan at any time.
     may_plan: bool,
@@ -53,8 +60,12 @@ pub enum Approver {
     Person(Arc<Person>),
 }
 
+type AskPassword = Box<dyn Fn(String) -> BoxFuture<'static, Option<String>> + Send + Sync>;
+
 pub struct Person {
     ask: Box<dyn Fn(Confirmation) -> BoxFuture<'static, Answer> + Send + Sync>,
+    /// Only where the answer can be typed unseen, and passes through no other program.
+    ask_password: Option<AskPassword>,
     /// Locked while a question is open, so that there is one at a time.
     pub(super) turn: tokio::sync::Mutex<()>,
     allows_all: AtomicBool,
@@ -70,15 +81,32 @@ impl Approver {
     pub fn person(
         ask: impl Fn(Confirmation) -> BoxFuture<'static, Answer> + Send + Sync + 'static,
     ) -> Self {
+        Self::Person(Arc::new(Person::new(ask)))
+    }
+
+    pub fn person_with_passwords(
+        ask: impl Fn(Confirmation) -> BoxFuture<'static, Answer> + Send + Sync + 'static,
+        ask_password: impl Fn(String) -> BoxFuture<'static, Option<String>> + Send + Sync + 'static,
+    ) -> Self {
         Self::Person(Arc::new(Person {
-            ask: Box::new(ask),
-            turn: Default::default(),
-            allows_all: false.into(),
+            ask_password: Some(Box::new(ask_password)),
+            ..Person::new(ask)
         }))
     }
 }
 
 impl Person {
+    fn new(
+        ask: impl Fn(Confirmation) -> BoxFuture<'static, Answer> + Send + Sync + 'static,
+    ) -> Self {
+        Self {
+            ask: Box::new(ask),
+            ask_password: None,
+            turn: Default::default(),
+            allows_all: false.into(),
+        }
+    }
+
     pub(super) fn allows_all(&self) -> bool {
         self.allows_all.load(Ordering::Relaxed)
     }
@@ -159,6 +187,42 @@ impl Authority {
         }
     }
 
+    /// Whether the call may yet be made.
+    pub(super) fn could_approve(&self, verdict: &Verdict) -> bool {
+        match (verdict, self.consent()) {
+            (Verdict::Allow(_), _) => true,
+            (Verdict::Deny(_), _) | (_, Consent::Deny) => false,
+            (Verdict::Demand(Demand { is_firm: true, .. }), _) | (_, Consent::Ask) => {
+                self.has_person() || self.is_users
+            }
+            (_, Consent::Allow) => true,
+        }
+    }
+
+    /// Asks for a password if one of the hosts is used as root, and needs one.
+    pub async fn unlock_sudo(&self, hosts: &[Arc<dyn Host>], redactor: &Redactor) {
+        let ask = async |question| {
+            let person = self.person()?;
+            let _turn = person.turn.lock().await;
+            let password = person.ask_password.as_ref()?(question).await?;
+            redactor.learn(&Redactor::new([password.clone()]));
+            Some(password)
+        };
+        host::unlock(hosts, ask).await;
+    }
+
+    pub(super) fn has_approved_plan(&self) -> bool {
+        self.is_under_plan || self.stage == Stage::Executing
+    }
+
+    /// For a session's profile.
+    pub fn limit_tools(&mut self, tools: &ToolSet) -> Result<(), globset::Error> {
+        let (allowed, hidden) = tools.globs()?;
+        self.tools.extend(allowed);
+        self.forbidden_tools.push(hidden);
+        Ok(())
+    }
+
     pub fn has_person(&self) -> bool {
         self.person().is_some()
     }
@@ -208,6 +272,7 @@ impl Authority {
         Self {
             read_only: self.is_read_only(),
             is_subagent: true,
+            is_under_plan: self.has_approved_plan(),
             may_plan: false,
             ..self.at(Stage::None)
         }
@@ -218,7 +283,10 @@ impl Authority {
         if self.is_subagent {
             self.clone()
         } else {
-            Self::new(Consent::Allow, self.read_only || self.is_switched_to_read_only())
+            Self {
+                is_users: true,
+                ..Self::new(Consent::Allow, self.read_only || self.is_switched_to_read_only())
+            }
         }
     }
 

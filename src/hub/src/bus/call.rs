@@ -1,9 +1,11 @@
 //! Makes a permitted call.
 
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use rmcp::model::{CallToolRequest, CallToolRequestParams, CallToolResult, ClientRequest};
 use stratum_kit::UnsentReport;
+use stratum_kit::host::Journal;
 
 use super::request::{Failure, Requester};
 use super::{Bus, Permit, outcome};
@@ -24,7 +26,36 @@ impl Bus {
         permit: Permit,
         requester: Requester<'_>,
     ) -> Result<CallToolResult, Failure> {
-        let (entry, arguments, caller) = permit.into_parts();
+        if permit.is_for_fleet() {
+            return Ok(self.call_everywhere(&permit, requester).await);
+        }
+        let could_use_sudo = permit.hosts.iter().any(|host| !host.is_root());
+        let mut result = self.call_one(permit, requester).await?;
+        if could_use_sudo {
+            outcome::hint_at_sudo(&mut result);
+        }
+        Ok(result)
+    }
+
+    pub(super) async fn call_one(
+        &self,
+        permit: Permit,
+        requester: Requester<'_>,
+    ) -> Result<CallToolResult, Failure> {
+        if let Some(journal) = permit.caller.handles.get::<Arc<dyn Journal>>()
+            && let Some(command) =
+                permit.text(&permit.entry.declaration.command).filter(|_| permit.doubt.is_some())
+            && let [host] = &permit.hosts[..]
+        {
+            journal.note_command(host.alias(), command).await;
+        }
+        let declared = &permit.entry.declaration;
+        let screen = (declared.reads.is_some() || declared.sends.is_some())
+            .then(|| self.screen_for(&permit));
+        let (entry, arguments, mut caller) = permit.into_parts();
+        if let Some(screen) = screen {
+            caller.handles.insert(screen);
+        }
         let (started, _running) = (Instant::now(), self.calls.token());
         let result = if entry.reads_resources {
             entry

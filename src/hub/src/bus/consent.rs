@@ -8,13 +8,23 @@ use tokio_util::sync::CancellationToken;
 
 use super::{Approver, Authority, Bus, Consent, Nobody, Permit, Refusal, Requester, outcome};
 
-use crate::policy::Verdict;
+use crate::policy::{Demand, Verdict};
 
 /// How the result of every denied call starts.
 pub const DENIED: &str = "Denied";
 pub const GRANTED: &str = "an earlier \"always\"";
 const MAX_GRANT_BYTES: usize = 2000;
 const FORBIDDEN: &str = "The user has forbidden such calls, with --deny-destructive, /permissions or a profile. Do not work around it.";
+
+const ONLY_A_PERSON: &str =
+    "Only a person can confirm it, and nobody is there. No flag lifts this.";
+
+fn refused(comment: Option<String>) -> String {
+    let next = comment.map_or("Do not try another way to do the same.".into(), |words| {
+        format!("They said: {words}")
+    });
+    format!("{DENIED} by the user, and not run. {next}")
+}
 
 fn confirmation(call: &Permit, reason: &str, detail: Detail, reach: Reach) -> Confirmation {
     Confirmation {
@@ -23,6 +33,7 @@ fn confirmation(call: &Permit, reason: &str, detail: Detail, reach: Reach) -> Co
         detail,
         subagent: call.caller().subagent.clone(),
         reach,
+        word: None,
     }
 }
 
@@ -43,6 +54,10 @@ impl Bus {
             Verdict::Ask(reason, reach) => {
                 let (by, refusal) = self.seek_consent(call, &reason, reach, authority).await?;
                 (reason, by, refusal)
+            }
+            Verdict::Demand(demand) => {
+                let (by, refusal) = self.demand_consent(call, &demand, authority).await?;
+                (demand.reason, by, refusal)
             }
         };
         tracing::info!(
@@ -86,28 +101,71 @@ impl Bus {
         {
             reach = Reach::Session;
         }
-        let refusal =
-            match person.confirm(confirmation(call, reason, self.detail(call).await?, reach)).await
-            {
-                Answer::Always if reach == Reach::Always => {
-                    let saved = self.ledger.change_allowed(|allowed| allowed.push(identity));
-                    saved.map_err(|error| {
-                        Refusal::Unavailable(format!(
-                            "Not run, since the answer could not be saved: {error:#}"
-                        ))
-                    })?;
-                    None
-                }
-                Answer::Yes | Answer::Always | Answer::YesToAll => None,
-                Answer::No { comment } => {
-                    let next = comment
-                        .map_or("Do not try another way to do the same.".into(), |words| {
-                            format!("They said: {words}")
-                        });
-                    Some(format!("{DENIED} by the user, and not run. {next}"))
-                }
-            };
+        let refusal = match person.confirm(self.question(call, reason, reach).await?).await {
+            Answer::Always if reach == Reach::Always => {
+                let saved = self.ledger.change_allowed(|allowed| allowed.push(identity));
+                saved.map_err(|error| {
+                    Refusal::Unavailable(format!(
+                        "Not run, since the answer could not be saved: {error:#}"
+                    ))
+                })?;
+                None
+            }
+            Answer::Yes | Answer::Always | Answer::YesToAll => None,
+            Answer::Typed(_) => Some(refused(None)),
+            Answer::No { comment } => Some(refused(comment)),
+        };
         Ok(("user", refusal))
+    }
+
+    /// The same, for a question that no earlier answer settles.
+    async fn demand_consent(
+        &self,
+        call: &Permit,
+        Demand { reason, word, is_firm }: &Demand,
+        authority: &Authority,
+    ) -> Result<(&'static str, Option<String>), Refusal> {
+        let denied = |by, why| Ok((by, Some(format!("{DENIED}, and not run: {reason}. {why}"))));
+        let person = match (authority.consent(), authority.person()) {
+            _ if authority.is_users => return Ok(("user", None)),
+            (Consent::Deny, _) => return denied("flag", FORBIDDEN),
+            (Consent::Allow, _) if !is_firm => return Ok(("flag", None)),
+            (_, None) => {
+                return denied(
+                    "nobody",
+                    if *is_firm { ONLY_A_PERSON } else { "There is nobody to ask." },
+                );
+            }
+            (_, Some(person)) => person,
+        };
+        let _turn = person.turn.lock().await;
+        if person.allows_all() && !is_firm {
+            return Ok(("session", None));
+        }
+        let question =
+            Confirmation { word: word.clone(), ..self.question(call, reason, Reach::Once).await? };
+        let refusal = match (person.confirm(question).await, word) {
+            (Answer::No { comment }, _) => Some(refused(comment)),
+            (Answer::Typed(typed), Some(word)) if typed.trim() == word => None,
+            (Answer::Typed(_), _) | (_, Some(_)) => Some(format!(
+                "{DENIED}, and not run: the user did not type the word that confirms it. Ask them what they want."
+            )),
+            (_, None) => None,
+        };
+        Ok(("user", refusal))
+    }
+
+    async fn question(
+        &self,
+        call: &Permit,
+        reason: &str,
+        reach: Reach,
+    ) -> Result<Confirmation, Refusal> {
+        let detail = self.detail(call).await?;
+        // A diff has no place for the hosts.
+        let rollout = call.describe_rollout().filter(|_| !matches!(detail, Detail::Command(_)));
+        let reason = rollout.map_or(reason.into(), |rollout| format!("{reason} ({rollout})"));
+        Ok(confirmation(call, &reason, detail, reach))
     }
 
     /// Offers to trust each unknown key on the way to the call's hosts. Only a person can: a host
@@ -145,7 +203,10 @@ impl Bus {
                             Reach::Once,
                         ))
                         .await;
-                    answers.push((alias.clone(), !matches!(answer, Answer::No { .. })));
+                    answers.push((
+                        alias.clone(),
+                        !matches!(answer, Answer::No { .. } | Answer::Typed(_)),
+                    ));
                 }
                 if answers[position].1 && position >= known_before {
                     host.trust(&stranger)
@@ -165,8 +226,7 @@ impl Bus {
                 .arguments()
                 .iter()
                 .filter(|(name, _)| Some(*name) != declaration.command.as_ref());
-            let aliases: Vec<_> = call.hosts().iter().map(|host| host.alias()).collect();
-            let hosts = (aliases.len() > 1).then(|| format!("\n# hosts: {}", aliases.join(", ")));
+            let hosts = call.describe_rollout().map(|rollout| format!("\n# {rollout}"));
             let lines = others.map(|(name, value)| format!("\n# {name}: {value}")).chain(hosts);
             return Ok(Detail::Command(lines.fold(command.into(), |all, line| all + &line)));
         }

@@ -1,12 +1,13 @@
 //! Puts a call into the terms that the policy judges, and into words for a person.
 
 use std::ffi::OsStr;
-use std::io::Read;
 use std::path::{Component, Path, PathBuf};
 
+use futures::future::join_all;
 use globset::Glob;
 use serde_json::{Map, Value};
-use stratum_kit::{files, is_private_key};
+use stratum_kit::files;
+use stratum_kit::host::{CHECK, SUDO};
 
 use super::Permit;
 use crate::policy::{self, Call, Command, External, File, Mentions};
@@ -23,17 +24,19 @@ impl Permit {
         let stdin = self.text(&entry.declaration.stdin).unwrap_or_default();
         Call {
             tool: &entry.name,
-            hosts: hosts.iter().map(|host| host.alias()).collect(),
-            guarded_host: hosts
-                .iter()
-                .find(|host| host.rules().confirms_all)
-                .map(|host| host.alias()),
-            command: self.text(&entry.declaration.command).map(|script| Command {
-                script,
-                stdin,
-                is_in_project,
-                cwd: cwd.map(|cwd| self.file(cwd, !hosts.is_empty(), true)),
-                named: self.named_by(script, cwd),
+            host: hosts.first().map(|host| host.alias()),
+            host_confirms_all: hosts.iter().any(|host| host.rules().confirms_all),
+            is_root: hosts.iter().any(|host| host.is_root()),
+            command: self.text(&entry.declaration.command).map(|script| {
+                let (named, rewritten) = self.named_by(script, cwd);
+                Command {
+                    script,
+                    stdin,
+                    is_in_project,
+                    cwd: cwd.map(|cwd| self.file(cwd, !hosts.is_empty(), true)),
+                    named,
+                    rewritten,
+                }
             }),
             files: self
                 .paths()
@@ -47,12 +50,14 @@ impl Permit {
                 read_only: entry.read_only,
                 approval: external.server.approval,
             }),
+            ..Call::default()
         }
     }
 
     /// A word counts as a file that is read only if there is one: `process.env` is mostly a pattern.
-    fn named_by(&self, script: &str, cwd: Option<&str>) -> Vec<File<'_>> {
-        let Mentions { folders, read, written } = policy::mentions(script);
+    /// Also returns those that lose what they hold.
+    fn named_by(&self, script: &str, cwd: Option<&str>) -> (Vec<File<'_>>, Vec<File<'_>>) {
+        let Mentions { folders, read, written, rewritten, covered } = policy::mentions(script);
         let is_remote = !self.hosts().is_empty();
         let home = |word: &str| {
             PathBuf::from(
@@ -68,12 +73,19 @@ impl Permit {
         for folder in &folders {
             starts.push(join(&starts[starts.len() - 1], folder));
         }
-        let mut files = Vec::new();
+        let (mut files, mut lost) = (Vec::new(), Vec::new());
         for start in &starts {
             let file = |path: PathBuf, is_written| {
                 self.file(&path.to_string_lossy(), is_remote, is_written)
             };
             files.extend(written.iter().map(|word| file(join(start, word), true)));
+            lost.extend(rewritten.iter().map(|word| file(join(start, word), true)));
+            lost.extend(
+                covered
+                    .iter()
+                    .map(|word| file(join(start, word), true))
+                    .filter(|file| !is_remote && file.real.is_file()),
+            );
             for word in &read {
                 let paths = match is_remote {
                     true => Vec::from_iter(
@@ -87,7 +99,7 @@ impl Permit {
                 files.extend(paths.into_iter().map(|path| file(path, false)));
             }
         }
-        files
+        (files, lost)
     }
 
     fn resource_file(&self) -> Option<File<'_>> {
@@ -99,9 +111,11 @@ impl Permit {
     pub(super) async fn follow_remote_links(&mut self) {
         let path =
             self.paths().find(|(_, is_remote, _)| *is_remote).map(|(path, ..)| path.to_owned());
-        if let (Some(path), [host]) = (path, self.hosts()) {
-            self.remote_path = host.resolve(&path).await.ok();
-        }
+        let Some(path) = path else { return };
+        let found = join_all(self.hosts.iter().map(|host| host.resolve(&path))).await;
+        let aliases = self.hosts.iter().map(|host| host.alias().to_owned());
+        self.remote_paths =
+            aliases.zip(found).filter_map(|(alias, real)| Some((alias, real.ok()?))).collect();
     }
 
     /// The tool, and the arguments that tell this call from one that would need another answer.
@@ -124,6 +138,10 @@ impl Permit {
         if declared.command.is_some() && self.hosts().is_empty() {
             facts.insert("from".into(), self.caller().cwd.to_string_lossy().into());
         }
+        facts.extend(
+            self.hosts.iter().any(|host| host.is_root()).then(|| (SUDO.into(), true.into())),
+        );
+        facts.extend(self.check.as_ref().map(|check| (CHECK.into(), check.identity().into())));
         if facts.is_empty() {
             entry.name.clone()
         } else {
@@ -148,19 +166,16 @@ impl Permit {
         if is_remote {
             let (typed, host) =
                 (tidy(Path::new(path)), self.hosts().first().map(|host| host.alias()));
-            let real = self.remote_path.as_ref().map_or(typed.clone(), PathBuf::from);
+            let real = host
+                .and_then(|alias| self.remote_paths.get(alias))
+                .map_or(typed.clone(), PathBuf::from);
             return File { typed, real, host, is_written, holds_key: false };
         }
         let (typed, real) = (
             tidy(&self.caller().cwd.join(files::expand_tilde(Path::new(path)))),
             self.caller().resolve(path),
         );
-        let mut start = [0; 128];
-        // A file under /proc has no size, and a read of it may block.
-        let has_bytes = real.metadata().is_ok_and(|file| file.is_file() && file.len() > 0);
-        let holds_key = has_bytes
-            && std::fs::File::open(&real).and_then(|mut file| file.read(&mut start)).is_ok()
-            && is_private_key(&start);
+        let holds_key = files::holds_private_key(&real);
         File { typed, real, host: None, is_written, holds_key }
     }
 }

@@ -2,16 +2,13 @@
 
 use std::path::PathBuf;
 
-use stratum_kit::host::PREFIX;
-
 use super::Permit;
-use crate::policy;
 
 #[derive(Clone, Eq, Ord, PartialEq, PartialOrd)]
 pub enum Effect {
     Writes(PathBuf),
-    /// `ssh:<alias>:<path>`
-    WritesOnHost(String),
+    /// The journal hears which files.
+    WritesOnHost,
     Command,
     CommandOnHost,
     ExternalTool,
@@ -24,13 +21,15 @@ impl Permit {
         let host = self.hosts().first().filter(|_| declared.source.is_none());
         if let Some(path) = self.text(&declared.writes) {
             return Some(match host {
-                Some(host) => Effect::WritesOnHost(format!("{PREFIX}{}:{path}", host.alias())),
+                Some(_) => Effect::WritesOnHost,
                 None => Effect::Writes(self.caller().resolve(path)),
             });
         }
-        if let Some(command) = self.text(&declared.command) {
+        if declared.command.is_some() {
             let effect = if host.is_some() { Effect::CommandOnHost } else { Effect::Command };
-            return policy::may_change(command, host.is_some()).map(|_| effect);
+            return (self.doubt.is_some()
+                || self.check.as_ref().is_some_and(|check| check.doubt.is_some()))
+            .then_some(effect);
         }
         (self.entry().link.external.is_some() && !self.entry().read_only)
             .then_some(Effect::ExternalTool)

@@ -1,28 +1,23 @@
 //! The one gate: resolves, validates and judges a call, and alone can make its [`Permit`].
 
+use std::collections::HashMap;
+use std::num::NonZeroUsize;
 use std::path::Path;
 use std::sync::Arc;
 
 use rmcp::model::JsonObject;
 use serde_json::Value;
-use stratum_kit::host::Host;
-use stratum_kit::{Caller, Guided, HIDDEN, Role, Screen, lookalike};
+use stratum_kit::host::{BATCH, CHECK, SUDO};
+use stratum_kit::{Caller, Confinement, Guided, Role, Screen};
 use stratum_protocol::Reach;
 
 use super::catalogue::{Catalogue, Entry};
-use super::{Authority, Bus, consent, search};
-use crate::policy::{self, File, Verdict};
+use super::{Authority, Bus, Permit, consent, search};
+use crate::policy::{self, File, Policy, Verdict};
 
-/// Permission for one call, with these exact arguments. Only the gate creates one.
-pub struct Permit {
-    entry: Arc<Entry>,
-    arguments: JsonObject,
-    caller: Caller,
-    /// Those that it works on or reads from.
-    hosts: Vec<Arc<dyn Host>>,
-    /// Its path on its host, with links followed.
-    pub(super) remote_path: Option<String>,
-}
+/// The tools of clouds and clusters keep tokens and logs there, and fail even to look if they cannot.
+const LOGIN_CACHES: [&str; 5] =
+    ["~/.config/gcloud", "~/.azure", "~/.aws/cli/cache", "~/.aws/sso/cache", "~/.kube/cache"];
 
 /// Why a call was not made, in words for the model.
 #[derive(Debug, thiserror::Error)]
@@ -50,10 +45,20 @@ impl Bus {
         // A host that is denied is not even connected to.
         if !permit.hosts.is_empty() && !matches!(verdict, Verdict::Deny(_)) {
             self.meet_hosts(&permit, authority).await?;
-            permit.follow_remote_links().await;
+            // Root's files must be read to judge the call and to show its diff.
+            if permit.entry.declaration.command.is_none() && authority.could_approve(&verdict) {
+                authority.unlock_sudo(&permit.hosts, &self.redactor).await;
+            }
+            if !permit.hosts[0].is_root() || authority.could_approve(&verdict) {
+                permit.follow_remote_links().await;
+            }
             verdict = self.judge(&permit, authority);
         }
+        self.environments.follow(&permit, authority);
         self.settle(&permit, verdict, authority).await?;
+        if permit.entry.declaration.command.is_some() {
+            authority.unlock_sudo(&permit.hosts, &self.redactor).await;
+        }
         Ok(self.equip(permit, authority).await)
     }
 
@@ -102,14 +107,74 @@ impl Bus {
                     other => other,
                 })?;
         }
-        let mut permit = Permit { entry, arguments, caller, hosts: Vec::new(), remote_path: None };
-        let declaration = &permit.entry.declaration;
-        let hosts = self
-            .hosts
-            .select(permit.text(&declaration.target).or(permit.text(&declaration.source)));
-        permit.hosts = hosts.map_err(|error| Refusal::Invalid(error.to_string()))?;
+        if entry.declaration.target.is_none() {
+            return self.permit(entry, arguments, caller);
+        }
+        let batch = arguments
+            .shift_remove(BATCH)
+            .map(|size| size.as_u64().and_then(|size| NonZeroUsize::new(size as usize)));
+        let batch = batch
+            .map(|size| size.ok_or_else(|| Refusal::Invalid("batch must be 1 or more.".into())))
+            .transpose()?;
+        let check = arguments
+            .shift_remove(CHECK)
+            .filter(|check| check.as_str().is_some_and(|check| !check.trim().is_empty()));
+        let mut permit = Permit { batch, ..self.permit(entry, arguments, caller)? };
+        if permit.hosts.is_empty() && (batch.is_some() || check.is_some()) {
+            return Err(Refusal::Invalid(
+                "batch and check are only for hosts. Give a target, or leave them out.".into(),
+            ));
+        }
+        permit.check =
+            check.map(|command| self.check_of(&permit, command).map(Box::new)).transpose()?;
+        Ok(permit)
+    }
+
+    fn permit(
+        &self,
+        entry: Arc<Entry>,
+        arguments: JsonObject,
+        caller: Caller,
+    ) -> Result<Permit, Refusal> {
+        let mut permit = Permit {
+            entry,
+            arguments,
+            caller,
+            hosts: Vec::new(),
+            remote_paths: HashMap::new(),
+            doubt: None,
+            batch: None,
+            check: None,
+        };
+        let declared = &permit.entry.declaration;
+        if declared.target.is_some() || declared.source.is_some() {
+            let target = permit.text(&declared.target).or(permit.text(&declared.source));
+            let hosts =
+                self.hosts.select(target, permit.arguments.get(SUDO) == Some(&Value::Bool(true)));
+            permit.hosts = hosts.map_err(|error| Refusal::Invalid(error.to_string()))?;
+        }
+        permit.doubt = permit
+            .text(&declared.command)
+            .and_then(|command| self.policy.may_change(command, !permit.hosts.is_empty()));
         permit.find_lookalike();
         Ok(permit)
+    }
+
+    /// A call of the tool that runs commands, on the same hosts and as the same user.
+    fn check_of(&self, call: &Permit, command: Value) -> Result<Permit, Refusal> {
+        let catalogue = self.snapshot();
+        let found = catalogue.entries().find_map(|entry| {
+            Some((entry, entry.declaration.command.clone()?, entry.declaration.target.clone()?))
+        });
+        let (shell, command_name, target_name) = found.ok_or_else(|| {
+            Refusal::Invalid("check needs a shell, and there is none here.".into())
+        })?;
+        let target = call.text(&call.entry.declaration.target).into();
+        let sudo =
+            call.arguments.get_key_value(SUDO).map(|(name, value)| (name.clone(), value.clone()));
+        let arguments =
+            [(command_name, command), (target_name, target)].into_iter().chain(sudo).collect();
+        self.permit(Arc::clone(shell), arguments, call.caller.clone())
     }
 
     async fn resolve(
@@ -138,131 +203,57 @@ impl Bus {
         Ok((entry, arguments))
     }
 
-    fn judge(&self, call: &Permit, authority: &Authority) -> Verdict {
-        let Entry { declaration, link, read_only, .. } = &*call.entry;
-        if let Some(why) = authority.objection(&call.entry) {
-            return Verdict::Deny(why.into());
-        }
-        let command = call.text(&declaration.command);
-        let change =
-            || command.and_then(|command| policy::may_change(command, !call.hosts.is_empty()));
-        if let Some(doubt) = authority.is_read_only().then(change).flatten() {
-            return Verdict::Deny(format!("{doubt}, and {}", authority.why_read_only()));
-        }
-        // A file tool sees for itself whether the mask is in the file.
-        let may_store = command.is_some() || link.external.is_some() && !read_only;
-        if may_store
-            && call.arguments.values().any(has_mask)
-            && (command.is_none() || change().is_some())
-        {
-            return Verdict::Deny(format!(
-                "{HIDDEN} is a mask for a secret that you cannot see, and might be stored in its place"
-            ));
-        }
-        let verdict = self.policy.judge(&call.described(&self.project), authority.insists);
-        match (verdict, &authority.reason_to_ask) {
-            (Verdict::Allow(_), Some(reason)) => Verdict::Ask(reason.clone(), Reach::Once),
-            (Verdict::Ask(own, _), Some(reason)) => {
-                Verdict::Ask(format!("{own}, and {reason}"), Reach::Once)
-            }
-            (Verdict::Allow(None), _)
-                if authority.asks_before_edits() && call.effect().is_some() =>
-            {
-                // A test command is worth an "always". One file is not.
-                Verdict::Ask(
-                    "this mode asks before each change".into(),
-                    if command.is_some() { Reach::Always } else { Reach::Session },
-                )
-            }
-            (verdict, _) => verdict,
-        }
-    }
-
     /// Gives the call what it needs of the gate while it runs.
     async fn equip(&self, mut call: Permit, authority: &Authority) -> Permit {
         let (entry, is_local) = (Arc::clone(&call.entry), call.hosts.is_empty());
+        let confinement = self.confinement(&call, authority);
         let handles = &mut call.caller.handles;
-        if let Some(confinement) =
-            self.policy.confinement(authority.is_read_only()).filter(|_| is_local)
-        {
+        if let Some(confinement) = confinement.filter(|_| is_local) {
             handles.insert(confinement);
         }
         if entry.role() == Some(Role::FindsTools) {
             let is_guided = handles.get::<Guided>().is_some();
             handles.insert(self.catalogue().await.findable(authority, is_guided));
         }
-        if entry.declaration.reads.is_some() {
-            let policy = Arc::clone(&self.policy);
-            let tool = Arc::clone(&entry);
-            let may_open =
-                Arc::new(move |path: &Path| policy.lets_read(&tool.name, &File::read(path)));
-            let policy = Arc::clone(&self.policy);
-            let host = call.hosts.first().map(|host| host.alias().to_owned());
-            let may_list = Arc::new(move |path: &Path| {
-                policy.lets_list(&entry.name, &File { host: host.as_deref(), ..File::read(path) })
-            });
-            handles.insert(Screen { may_open, may_list });
-        }
         call
     }
-}
 
-fn has_mask(value: &Value) -> bool {
-    match value {
-        Value::String(text) => text.contains(HIDDEN),
-        Value::Array(items) => items.iter().any(has_mask),
-        Value::Object(entries) => entries.values().any(has_mask),
-        _ => false,
-    }
-}
-
-impl Permit {
-    pub fn entry(&self) -> &Entry {
-        &self.entry
-    }
-
-    pub fn tool_and_arguments(&self) -> (Arc<Entry>, Value) {
-        (Arc::clone(&self.entry), Value::Object(self.arguments.clone()))
+    fn confinement(&self, call: &Permit, authority: &Authority) -> Option<Confinement> {
+        let mut confinement = self.policy.confinement(authority.is_read_only())?;
+        if !confinement.is_required {
+            // The command is known to only read, and sudo does not work in a sandbox.
+            if call.text(&call.entry.declaration.command).is_some_and(policy::uses_sudo) {
+                return None;
+            }
+            confinement.writable.extend(
+                LOGIN_CACHES
+                    .map(|folder| call.caller.resolve(folder))
+                    .into_iter()
+                    .filter(|folder| folder.is_dir()),
+            );
+        }
+        Some(confinement)
     }
 
-    /// Puts the real name in place of one that only looks like it, before the call is judged.
-    fn find_lookalike(&mut self) {
-        let declared = &self.entry.declaration;
-        let argument = if declared.replaces.is_some() { &declared.writes } else { &declared.reads };
-        let path = self.text(argument).filter(|_| self.hosts.is_empty());
-        let found = path.and_then(|path| lookalike::existing(&self.caller.cwd, path));
-        self.arguments.extend(argument.clone().zip(found.map(Value::from)));
-    }
-
-    pub(super) fn into_parts(self) -> (Arc<Entry>, JsonObject, Caller) {
-        (self.entry, self.arguments, self.caller)
-    }
-
-    pub(super) fn arguments(&self) -> &JsonObject {
-        &self.arguments
-    }
-
-    pub(super) fn caller(&self) -> &Caller {
-        &self.caller
-    }
-
-    pub(super) fn hosts(&self) -> &[Arc<dyn Host>] {
-        &self.hosts
-    }
-
-    pub(super) fn text(&self, argument: &Option<String>) -> Option<&str> {
-        self.arguments.get(argument.as_ref()?)?.as_str()
-    }
-
-    /// Permission to describe this call, and not to make it.
-    pub(super) fn preview(&self) -> Self {
-        let caller = Caller { preview: true, ..self.caller.clone() };
-        Self {
-            entry: Arc::clone(&self.entry),
-            arguments: self.arguments.clone(),
-            caller,
-            hosts: self.hosts.clone(),
-            remote_path: None,
+    /// For the files that a call on one machine comes across, and did not name.
+    pub(super) fn screen_for(&self, call: &Permit) -> Screen {
+        let declared = &call.entry.declaration;
+        let alias = call.hosts.first().map(|host| host.alias().to_owned());
+        let test = |host: Option<String>, is_written, lets: fn(&Policy, &str, &File) -> bool| {
+            let (policy, tool) = (Arc::clone(&self.policy), Arc::clone(&call.entry));
+            Arc::new(move |path: &Path| {
+                lets(
+                    &policy,
+                    &tool.name,
+                    &File { host: host.as_deref(), is_written, ..File::read(path) },
+                )
+            })
+        };
+        let source = alias.clone().filter(|_| declared.sends.is_none());
+        Screen {
+            may_open: test(source.clone(), false, Policy::lets_read),
+            may_list: test(source, false, Policy::lets_list),
+            may_write: test(alias.filter(|_| declared.target.is_some()), true, Policy::lets_write),
         }
     }
 }

@@ -8,15 +8,19 @@ mod catalogue;
 mod consent;
 mod describe;
 mod effect;
+mod environments;
 pub mod external;
+mod fleet;
 mod form;
 mod gate;
 mod info;
+mod judge;
 mod link;
 mod masking;
 mod naming;
 mod offer;
 pub mod outcome;
+mod permit;
 mod prompts;
 mod request;
 mod resources;
@@ -41,10 +45,12 @@ pub use authority::{Approver, Authority};
 pub use catalogue::{Catalogue, Entry};
 pub use consent::DENIED;
 pub use effect::Effect;
+pub use environments::PlanRequest;
 pub use form::answer_forms;
-pub use gate::{Permit, Refusal};
+pub use gate::Refusal;
 pub use info::disabled_server;
 pub use link::{Link, News, State};
+pub use permit::Permit;
 pub use prompts::{PromptEntry, prompt_text};
 pub use request::{Failure, Requester};
 pub use resources::Watch;
@@ -53,6 +59,7 @@ pub use scope::Scope;
 pub use crate::config::Consent;
 use crate::config::{Config, Ledger};
 use crate::policy::Policy;
+use environments::Environments;
 use external::{Keeper, Site};
 use link::Wire;
 
@@ -65,6 +72,7 @@ pub struct Bus {
     audit_log: AuditLog,
     redactor: Redactor,
     hosts: Hosts,
+    environments: Environments,
     scope: Scope,
     links: Mutex<Vec<Arc<Link>>>,
     /// With the count of changes that it was made at.
@@ -82,6 +90,7 @@ impl Bus {
         let redactor = config.redactor.clone();
         Self {
             hosts,
+            environments: Environments::new(&config.settings.environments),
             policy: Arc::new(
                 Policy::new(&config.settings.tools, &config.places)
                     .guarding(config.hooks.files(&config.places)),

@@ -12,6 +12,27 @@ pub fn failed(result: &CallToolResult) -> bool {
     result.is_error == Some(true)
 }
 
+/// For a result from a host. A small model is offered an argument only once a result has named it.
+pub(super) fn hint_at_sudo(result: &mut CallToolResult) {
+    let said = text(result).to_lowercase();
+    let refusals = [
+        "permission denied",
+        "operation not permitted",
+        "interactive authentication required",
+        "are you root",
+        "must be root",
+    ];
+    if failed(result)
+        && refusals.iter().any(|refusal| said.contains(refusal))
+        && !said.contains("(publickey")
+    {
+        *result = error(format!(
+            "{}\n[if it needs root, call again with sudo set to true]",
+            text(result)
+        ));
+    }
+}
+
 /// What is outside the protocol becomes text.
 pub(super) fn mend(reply: ServerResult) -> CallToolResult {
     let reply = match reply {

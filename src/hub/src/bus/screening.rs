@@ -4,7 +4,7 @@ use rmcp::ErrorData;
 use stratum_kit::Role;
 
 use super::{Bus, Link, describe, naming};
-use crate::policy::{Call, Verdict};
+use crate::policy::{Call, Demand, Verdict};
 
 impl Bus {
     /// A resource counts as a call of the tool that gives a model the same data.
@@ -36,7 +36,9 @@ impl Bus {
         let why = match self.policy.judge(call, false) {
             Verdict::Allow(_) => return Ok(()),
             Verdict::Deny(why) => why,
-            Verdict::Ask(why, _) => format!("{why}, and only a tool can ask for consent"),
+            Verdict::Ask(why, _) | Verdict::Demand(Demand { reason: why, .. }) => {
+                format!("{why}, and only a tool can ask for consent")
+            }
         };
         Err(ErrorData::invalid_request(format!("{}: {why}.", super::DENIED), None))
     }

@@ -6,6 +6,7 @@ use sha2::{Digest, Sha256};
 use stratum_kit::{Redactor, net};
 
 use super::hooks::{self, OtherAgent};
+use super::limits::Session;
 use super::settings::Settings;
 use super::{Key, Layer, Places, Trust, merge, secrets};
 use crate::config::profile::Profiles;
@@ -177,6 +178,7 @@ impl Judge {
             ["provider", "providers", _]
                 | ["ssh", "hosts", _]
                 | ["lsp", "servers", _]
+                | ["environments", _]
                 | ["memory", "embeddingEndpoint"]
         );
         match (written, &parts[..]) {
@@ -228,6 +230,14 @@ impl Judge {
                         .is_none_or(|alias| !self.is_remote(alias))
                 }
                 ["provider", "default"] => is_local(merged),
+                // Beside one of the user's, it could outrank that one with a milder policy.
+                ["environments", _] => {
+                    self.own["environments"] == json!({}) && merged["policy"] != "allow"
+                }
+                ["tools", "guardedCommands", _] => {
+                    text == "block" || own.is_null() && text != "allow"
+                }
+                ["session", ..] => self.own["session"] == json!(Session::default()),
                 ["provider", "fallback"] => {
                     merged.as_array().is_some_and(|aliases| aliases.iter().all(is_local))
                 }

@@ -8,6 +8,7 @@ pub mod front_matter;
 pub mod hooks;
 mod key;
 mod layer;
+pub mod limits;
 mod memory;
 mod new_provider;
 mod places;
@@ -86,9 +87,6 @@ impl Config {
             if !unused_here.is_empty() {
                 unused.push(format!("{} in {}", abridge(&unused_here), file.display()));
             }
-            warnings.extend(unknown::protections(&layer.value).map(|key| {
-                format!("{} restricts the agent, and this version does not enforce it: that protection is NOT in force.", layer.locate(&key))
-            }));
             warnings.extend(layer.unset_variables.iter().map(|(key, name)| {
                 format!("{} uses ${{{name}}}, which is not set.", layer.locate(key))
             }));
@@ -103,11 +101,14 @@ impl Config {
             hooks.add(&Layer::read(&file)?)?;
         }
         warnings.extend(hooks.skipped.iter().cloned());
-        let logins = settings
-            .ssh
-            .hosts
-            .iter()
-            .flat_map(|(alias, host)| [host.passphrase(alias), host.password(alias)]);
+        let idle =
+            settings.environments.iter().filter(|(_, environment)| environment.r#match.is_empty());
+        warnings.extend(idle.map(|(name, _)| {
+            format!("the environment {name} has no \"match\", so it protects nothing.")
+        }));
+        let logins = settings.ssh.hosts.iter().flat_map(|(alias, host)| {
+            [host.passphrase(alias), host.password(alias), Ok(host.sudo_password())]
+        });
         let secrets =
             secrets::take(&mut written.clone()).into_iter().chain(logins.flatten().flatten());
         let hub_token = std::fs::read_to_string(places.hub_token())
@@ -286,9 +287,15 @@ fn merge(base: &mut Value, over: Value, at: &Key) {
             }
         }
         (Value::Array(base), Value::Array(over))
-            if ["tools.permissions", "tools.redaction", "hooks", "hooksFrom"]
-                .into_iter()
-                .any(|list| at.parts().starts_with(Key::from(list).parts())) =>
+            if [
+                "tools.permissions",
+                "tools.redaction",
+                "tools.readOnlyCommands",
+                "hooks",
+                "hooksFrom",
+            ]
+            .into_iter()
+            .any(|list| at.parts().starts_with(Key::from(list).parts())) =>
         {
             let new: Vec<_> = over.into_iter().filter(|rule| !base.contains(rule)).collect();
             base.extend(new);

@@ -12,6 +12,7 @@ use stratum_web::{FetchSettings, SearchSettings};
 
 use super::Rule;
 use super::hooks::{Hooks, OtherAgent};
+use super::limits::{Environment, GuardedCommands, Session};
 
 /// Gives a section its defaults next to its keys. Any key may be missing from any one file.
 macro_rules! section {
@@ -28,6 +29,8 @@ macro_rules! section {
     };
 }
 
+pub(super) use section;
+
 pub const SCHEMA_VERSION: u64 = 1;
 
 section!(Settings {
@@ -40,6 +43,8 @@ section!(Settings {
     tools: Tools = Tools::default(),
     mcp: Mcp = Mcp::default(),
     ssh: Ssh = Ssh::default(),
+    environments: IndexMap<String, Environment> = IndexMap::new(),
+    session: Session = Session::default(),
     lsp: Lsp = Lsp::default(),
     /// Commands to run at events, in Claude Code's format.
     hooks: Hooks = Hooks::new(),
@@ -212,6 +217,10 @@ section!(Tools {
     audit_log: AuditLog = AuditLog::Enabled(true),
     /// Added to the built-in rules.
     destructive_patterns: Vec<String> = Vec::new(),
+    /// More commands that change nothing, such as `mytool status`.
+    read_only_commands: Vec<String> = Vec::new(),
+    /// Its defaults hold only once it is set.
+    guarded_commands: Option<GuardedCommands> = None,
     /// Globs of files that need no protection.
     sensitive_path_allowlist: Vec<String> = Vec::new(),
     permissions: Permissions = Permissions::default(),

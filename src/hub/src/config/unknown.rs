@@ -4,9 +4,6 @@ use serde_json::Value;
 
 use super::key::Key;
 
-/// These restrict the agent there, so ignoring them must never be quiet.
-const PROTECTIONS: [&str; 3] = ["environments", "tools.guardedCommands", "session.profiles"];
-
 pub struct Unknown {
     pub key: Key,
     pub suggestion: Option<Key>,
@@ -47,8 +44,4 @@ pub fn nearest<T: AsRef<str>>(name: &str, candidates: impl IntoIterator<Item = T
         .filter(|(distance, _)| *distance <= tolerance)
         .min_by_key(|(distance, _)| *distance)
         .map(|(_, known)| known)
-}
-
-pub fn protections(written: &Value) -> impl Iterator<Item = Key> {
-    PROTECTIONS.into_iter().map(Key::from).filter(|key| key.find(written).is_some())
 }

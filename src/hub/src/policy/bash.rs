@@ -35,6 +35,10 @@ pub struct Script {
     pub commands: Vec<Command>,
     /// The targets of `>` and `>>`.
     pub outputs: Vec<Word>,
+    /// The targets of `>` alone.
+    pub emptied: Vec<Word>,
+    /// It has a `&` that ends a command.
+    pub detaches: bool,
     /// The sources of `<`.
     pub inputs: Vec<Word>,
     /// The grammar's name for each construct in it.
@@ -88,9 +92,12 @@ pub fn parse(source: &str) -> Option<Script> {
             }
             "file_redirect" if copies_descriptor(text(node, &source)) => {}
             "file_redirect" if text(node, &source).contains('>') => {
-                script.outputs.extend(
-                    node.child_by_field_name("destination").map(|target| word(target, &source)),
-                );
+                let target =
+                    node.child_by_field_name("destination").map(|target| word(target, &source));
+                script
+                    .emptied
+                    .extend(target.clone().filter(|_| !text(node, &source).contains(">>")));
+                script.outputs.extend(target);
             }
             "file_redirect" => script.inputs.extend(
                 node.child_by_field_name("destination")
@@ -111,6 +118,7 @@ pub fn parse(source: &str) -> Option<Script> {
                     substitutions,
                 });
             }
+            script.detaches |= child.kind() == "&" && node.kind() != "binary_expression";
             after_pipe = matches!(child.kind(), "|" | "|&");
         }
         pending.extend(children.into_iter().rev());

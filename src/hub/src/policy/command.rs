@@ -3,67 +3,19 @@
 use std::cell::{OnceCell, RefCell};
 
 use super::bash::{self, MAX_SCRIPT_BYTES, Word};
-use super::pattern;
+use super::{pattern, reading, verbs};
 
 /// Commands inside commands, as in `sudo sh -c "..."`.
 const MAX_NESTING: usize = 8;
 
-/// In the language of [`pattern`].
-const DESTRUCTIVE: &[&str] = &[
-    "rm|rmdir|unlink|shred|dd|truncate|mkfs|mke2fs|mkswap|wipefs|blkdiscard|format|lvremove|vgremove|pvremove",
-    "find -delete",
-    "rsync --del*|--remove-source-files",
-    "chmod|chown|chgrp -R|--recursive",
-    "git reset --hard",
-    "git push --force*|-f|--delete|-d|--mirror|--prune|+*|:*",
-    "git clean -f|--force",
-    "git checkout --|-f|--force",
-    "git checkout .",
-    "git switch -f|--force|--discard-changes",
-    "git restore|rm|filter-branch|filter-repo",
-    "git branch -D|-f|--force",
-    "git stash drop|clear",
-    "git reflog expire|delete",
-    "git worktree remove -f|--force",
-    "reboot|shutdown|halt|poweroff",
-    "init|telinit 0|1|6",
-    "kill|pkill|killall",
-    "systemctl stop|restart|try-restart|kill|disable|mask|isolate|reboot|poweroff|halt|suspend|rescue|emergency",
-    "service * stop|restart",
-    "userdel|groupdel|deluser|dropdb|dropuser",
-    "crontab -r",
-    "iptables|ip6tables -F|--flush",
-    "nft flush|delete",
-    "ufw disable|reset",
-    "zfs|zpool destroy",
-    "apt|apt-get|dnf|yum|zypper remove|purge|autoremove|erase",
-    "docker|podman|docker-compose rm|rmi|kill|stop|down",
-    "docker|podman container|image|volume|network|system|compose rm|prune|kill|stop|down",
-    "kubectl delete|drain",
-    "helm uninstall|delete",
-    "terraform|tofu|pulumi destroy",
-    "terraform|tofu apply -auto-approve|--auto-approve|-destroy",
-    "aws s3 rm|rb",
-    "aws * delete-*|terminate-*",
-];
+/// Looked for, as words of any case, in a script that runs one of [`DATABASE_CLIENTS`]. Two words must come in that order.
+const DESTRUCTIVE_QUERIES: &str = "DROP, DELETE, TRUNCATE, REVOKE, SHUTDOWN, KILL, PURGE, UPDATE SET, STOP SLAVE, STOP REPLICA, RESET MASTER, \
+    RESET SLAVE, RESET REPLICA, pg_terminate_backend, pg_drop_replication_slot, FLUSHALL, FLUSHDB, DEL, UNLINK, SLAVEOF, REPLICAOF, \
+    dropDatabase, dropUser, dropIndex, dropIndexes, deleteMany, deleteOne, updateMany, shutdownServer, remove";
+const DATABASE_CLIENTS: &str = "psql pgcli mysql mycli mariadb sqlite3 sqlcmd sqlplus duckdb clickhouse-client cqlsh influx cypher-shell \
+    redis-cli valkey-cli mongo mongosh";
 
-/// Looked for, as words of any case, in a script that runs one of [`DATABASE_CLIENTS`].
-const DESTRUCTIVE_QUERIES: [&str; 6] =
-    ["DROP", "DELETE", "TRUNCATE", "FLUSHALL", "FLUSHDB", "dropDatabase"];
-const DATABASE_CLIENTS: [&str; 10] = [
-    "psql",
-    "mysql",
-    "mariadb",
-    "sqlite3",
-    "sqlcmd",
-    "duckdb",
-    "clickhouse-client",
-    "redis-cli",
-    "mongo",
-    "mongosh",
-];
-
-const SHELLS: [&str; 8] = ["sh", "bash", "zsh", "dash", "ksh", "ash", "fish", "csh"];
+pub const SHELLS: [&str; 8] = ["sh", "bash", "zsh", "dash", "ksh", "ash", "fish", "csh"];
 const INTERPRETERS: [&str; 6] = ["python", "python3", "perl", "ruby", "node", "php"];
 const SYSTEM_PATHS: [&str; 11] = [
     "/etc/", "/boot/", "/usr/", "/bin/", "/sbin/", "/lib/", "/proc/", "/sys/", "/dev/", "~/.",
@@ -102,7 +54,7 @@ const fn wrapper(
 
 const WRAPPERS: &[Wrapper] = &[
     wrapper(
-        &["sudo", "doas", "pkexec", "runuser"],
+        &["sudo", "doas", "pkexec", "run0", "runuser"],
         "-u -g -h -p -C -D -R -T -U --user --group --chdir",
         0,
         false,
@@ -138,11 +90,37 @@ pub struct Survey {
     pub commands: Vec<Vec<Word>>,
     pub outputs: Vec<Word>,
     pub inputs: Vec<Word>,
+    /// Those of the outputs that lose what they held.
+    pub emptied: Vec<Word>,
+    /// It puts a command in the background, with `&`.
+    pub detaches: bool,
     /// It may run more than `commands`.
     pub is_opaque: bool,
 }
 
-pub fn survey(script: &str, stdin: &str, patterns: &[String]) -> Survey {
+/// The user's, in the language of [`pattern`].
+#[derive(Default)]
+pub struct Patterns {
+    pub destructive: Vec<String>,
+    /// The built-in rules leave these alone.
+    pub spared: Vec<String>,
+}
+
+impl Survey {
+    pub fn programs(&self) -> impl Iterator<Item = (&str, Vec<&str>)> {
+        self.commands.iter().map(|words| {
+            let program = words[0].text.rsplit('/').next().unwrap_or_default();
+            (program, words[1..].iter().map(|word| word.text.as_str()).collect())
+        })
+    }
+
+    pub fn uses_sudo(&self) -> bool {
+        self.programs()
+            .any(|(program, _)| ["sudo", "doas", "su", "pkexec", "run0"].contains(&program))
+    }
+}
+
+pub fn survey(script: &str, stdin: &str, patterns: &Patterns) -> Survey {
     let judge = Judge {
         whole: [script, stdin],
         patterns,
@@ -160,7 +138,7 @@ pub fn survey(script: &str, stdin: &str, patterns: &[String]) -> Survey {
 struct Judge<'a> {
     /// A query can reach its client by argument, pipe, here-document or stdin.
     whole: [&'a str; 2],
-    patterns: &'a [String],
+    patterns: &'a Patterns,
     survey: RefCell<Survey>,
     query: OnceCell<Option<String>>,
 }
@@ -182,6 +160,8 @@ impl Judge<'_> {
         };
         self.survey.borrow_mut().outputs.extend(script.outputs.iter().cloned());
         self.survey.borrow_mut().inputs.extend(script.inputs.iter().cloned());
+        self.survey.borrow_mut().emptied.extend(script.emptied.iter().cloned());
+        self.survey.borrow_mut().detaches |= script.detaches;
         first(
             script
                 .commands
@@ -203,10 +183,18 @@ impl Judge<'_> {
         }
         self.survey.borrow_mut().commands.push(words.into());
         let arguments: Vec<&str> = rest.iter().map(|word| word.text.as_str()).collect();
-        let mut patterns =
-            DESTRUCTIVE.iter().copied().chain(self.patterns.iter().map(String::as_str));
-        let is_destructive = patterns.any(|pattern| pattern::matches(pattern, program, &arguments))
-            && !is_harmless(program, &arguments);
+        let is_in = |patterns: &[String]| {
+            patterns.iter().any(|pattern| pattern::matches(pattern, program, &arguments))
+        };
+        let runs_another = is_wrapper(program)
+            || SHELLS.contains(&program)
+            || is_database_client(program)
+            || enters_container(program, &arguments).is_some();
+        let is_destructive = is_in(&self.patterns.destructive)
+            && !matches!(arguments[..], ["--help" | "--version"])
+            || verbs::is_destructive(program, &arguments, !runs_another)
+                && !is_in(&self.patterns.spared)
+                && !reading::only_reads(words);
         let shown = || [&[program], &arguments[..]].concat().join(" ");
         let own = is_destructive
             .then(|| format!("`{}` is destructive", stratum_kit::text::ellipsis(&shown(), 60)));
@@ -224,15 +212,27 @@ impl Judge<'_> {
                     .skip(1);
                 first(actions.map(|action| self.command(action, false, depth)))
             }
-            ("docker" | "podman" | "kubectl", ["exec", ..]) => {
-                self.wrapped(&CONTAINER_EXEC, &rest[1..], piped, depth)
+            _ if let Some(own) = enters_container(program, &arguments) => {
+                self.wrapped(&CONTAINER_EXEC, &rest[own..], piped, depth)
             }
-            ("docker" | "podman", ["compose", "exec", ..]) => {
-                self.wrapped(&CONTAINER_EXEC, &rest[2..], piped, depth)
+            ("curl" | "http" | "https" | "wget" | "gh" | "glab", _) => {
+                sends_delete(&arguments).then(|| "it sends a DELETE request".into())
             }
-            ("curl" | "http", _) => {
-                (arguments.iter().any(|word| word.trim_start_matches("-X") == "DELETE"))
-                    .then(|| "it sends a DELETE request".into())
+            // Its modules take a command, or a state.
+            ("ansible", _) => {
+                let task = arguments
+                    .iter()
+                    .skip_while(|word| !matches!(**word, "-a" | "--args"))
+                    .nth(1)?;
+                let ends = ["state=absent", "state=stopped", "state=restarted"]
+                    .iter()
+                    .any(|state| task.contains(state));
+                let concern = if ends {
+                    Some(format!("`{task}` is destructive"))
+                } else {
+                    self.script(task, depth)
+                };
+                concern.filter(|_| !arguments.iter().any(|word| matches!(*word, "-C" | "--check")))
             }
             ("tee", _) => writes_to_system(rest),
             ("cp" | "mv" | "install", [.., _]) => writes_to_system(&rest[rest.len() - 1..]),
@@ -251,9 +251,9 @@ impl Judge<'_> {
                 Some(format!("it pipes code into {program}"))
             }
             _ if SHELLS.contains(&program) => self.shell(rest, depth),
-            _ if DATABASE_CLIENTS.contains(&program) => self
+            _ if is_database_client(program) => self
                 .query
-                .get_or_init(|| self.find_query().map(String::from))
+                .get_or_init(|| self.find_query())
                 .as_ref()
                 .map(|word| format!("it sends {word} to a database")),
             _ => self.wrapped(
@@ -325,39 +325,52 @@ impl Judge<'_> {
         reads_input.then(|| self.unknowable("it feeds a shell commands that cannot be checked"))?
     }
 
-    fn find_query(&self) -> Option<&str> {
+    fn find_query(&self) -> Option<String> {
         let own = self
             .patterns
+            .destructive
             .iter()
             .map(String::as_str)
             .filter(|pattern| pattern.bytes().all(|byte| byte.is_ascii_uppercase()));
-        DESTRUCTIVE_QUERIES.into_iter().chain(own).find(|keyword| {
+        let found = DESTRUCTIVE_QUERIES.split(", ").chain(own).find(|query| {
             let mut words = self
                 .whole
                 .iter()
                 .flat_map(|text| text.split(|char: char| !char.is_alphanumeric() && char != '_'));
-            !keyword.is_empty() && words.any(|word| word.eq_ignore_ascii_case(keyword))
-        })
+            !query.is_empty()
+                && query
+                    .split(' ')
+                    .all(|keyword| words.any(|word| word.eq_ignore_ascii_case(keyword)))
+        });
+        found.map(String::from)
     }
+}
+
+fn is_database_client(program: &str) -> bool {
+    DATABASE_CLIENTS.split_whitespace().any(|client| client == program)
+}
+
+/// How many of the arguments are its own, if the rest names a container and a command to run in it.
+fn enters_container(program: &str, arguments: &[&str]) -> Option<usize> {
+    let is_runner =
+        ["docker", "podman", "docker-compose", "nerdctl", "kubectl", "oc", "lxc", "incus"]
+            .contains(&program);
+    let position = arguments.iter().position(|word| *word == "exec").filter(|_| is_runner)?;
+    (!arguments[..position].iter().any(|word| verbs::acts(word))).then_some(position + 1)
 }
 
 pub fn is_wrapper(program: &str) -> bool {
     WRAPPERS.iter().any(|wrapper| wrapper.names.contains(&program))
 }
 
-fn is_harmless(program: &str, arguments: &[&str]) -> bool {
-    match (program, arguments) {
-        (_, ["--help" | "--version"]) | ("kill", ["-0" | "-l", ..]) => true,
-        // The script's own jobs.
-        ("kill", [.., job]) if arguments.len() <= 2 => {
-            job.starts_with('%') || matches!(*job, "$!" | "$$")
-        }
-        ("git", ["restore", "--staged", rest @ ..]) => {
-            !rest.iter().any(|word| word.starts_with('-'))
-        }
-        ("git", ["rm", rest @ ..]) => rest.contains(&"--cached"),
-        _ => false,
-    }
+fn sends_delete(arguments: &[&str]) -> bool {
+    let is_delete = |word: &str| {
+        word.trim_start_matches("-X")
+            .trim_start_matches("--request=")
+            .trim_start_matches("--method=")
+            .eq_ignore_ascii_case("delete")
+    };
+    arguments.iter().any(|word| is_delete(word) || word.contains("/_delete_by_query"))
 }
 
 fn writes_to_system(targets: &[Word]) -> Option<String> {
@@ -375,7 +388,8 @@ mod tests {
     use super::*;
 
     fn concern(script: &str, stdin: &str, patterns: &[String]) -> Option<String> {
-        survey(script, stdin, patterns).concern
+        survey(script, stdin, &Patterns { destructive: patterns.into(), spared: Vec::new() })
+            .concern
     }
 
     fn cases(table: &str) -> impl Iterator<Item = String> {

@@ -3,11 +3,13 @@
 mod bash;
 mod command;
 mod guarded;
+mod guards;
 mod mentions;
 mod pattern;
 mod powershell;
 mod reading;
 mod rules;
+mod verbs;
 
 use std::cell::LazyCell;
 use std::path::{Path, PathBuf};
@@ -18,11 +20,14 @@ use stratum_kit::Confinement;
 
 use stratum_protocol::Reach;
 
+use crate::config::limits::{Guard, GuardedCommands};
 use crate::config::settings::{Approval, Permissions, Tools};
 use crate::config::{Places, Rule};
-use command::Survey;
+use command::{Patterns, Survey};
 use guarded::{Guarded, Secrecy};
 pub use mentions::{Mentions, mentions};
+
+const SCRATCH_FOLDERS: [&str; 2] = ["/tmp", "/var/tmp"];
 
 /// Verbs in the name of an external tool that has no annotations.
 const DESTRUCTIVE_VERBS: [&str; 17] = [
@@ -49,10 +54,14 @@ const DESTRUCTIVE_VERBS: [&str; 17] = [
 #[derive(Default)]
 pub struct Call<'a> {
     pub tool: &'a str,
-    /// Aliases.
-    pub hosts: Vec<&'a str>,
-    /// One of them that has `confirmAll`.
-    pub guarded_host: Option<&'a str>,
+    /// Its alias. A call on several is judged for each.
+    pub host: Option<&'a str>,
+    pub host_confirms_all: bool,
+    pub has_other_hosts: bool,
+    /// By its argument `sudo`.
+    pub is_root: bool,
+    /// The environment that spares it the usual confirmation.
+    pub relaxed_by: Option<&'a str>,
     pub command: Option<Command<'a>>,
     pub files: Vec<File<'a>>,
     /// Its arguments that are text.
@@ -69,6 +78,8 @@ pub struct Command<'a> {
     pub cwd: Option<File<'a>>,
     /// The files that its words name.
     pub named: Vec<File<'a>>,
+    /// Those of them that lose what they hold.
+    pub rewritten: Vec<File<'a>>,
 }
 
 #[derive(Clone)]
@@ -94,12 +105,25 @@ pub enum Verdict {
     /// With the rules that spared it a question.
     Allow(Option<String>),
     Ask(String, Reach),
+    /// It asks each time, and no earlier answer counts.
+    Demand(Demand),
     Deny(String),
+}
+
+#[derive(Debug, PartialEq)]
+pub struct Demand {
+    pub reason: String,
+    /// What the user must type, where a yes is not enough.
+    pub word: Option<String>,
+    /// Not even `--allow-destructive` answers it.
+    pub is_firm: bool,
 }
 
 pub struct Policy {
     confirm: bool,
-    patterns: Vec<String>,
+    patterns: Patterns,
+    own_readers: Vec<String>,
+    guards: Option<GuardedCommands>,
     rules: Permissions,
     guarded: Guarded,
     project: PathBuf,
@@ -116,7 +140,12 @@ impl Policy {
         }));
         Self {
             confirm: settings.confirm_destructive,
-            patterns: settings.destructive_patterns.clone(),
+            patterns: Patterns {
+                destructive: settings.destructive_patterns.clone(),
+                spared: settings.guarded_commands.iter().flat_map(guards::spared).collect(),
+            },
+            own_readers: settings.read_only_commands.clone(),
+            guards: settings.guarded_commands.clone(),
             rules: settings.permissions.clone(),
             guarded: Guarded::new(places, &settings.sensitive_path_allowlist),
             project: places.project.clone(),
@@ -158,7 +187,40 @@ impl Policy {
             .command
             .as_ref()
             .map(|command| command::survey(command.script, command.stdin, &self.patterns));
-        let survey = survey.as_ref();
+        let guard = self
+            .guards
+            .as_ref()
+            .zip(survey.as_ref())
+            .and_then(|(set, survey)| guards::strictest(set, survey, call.host.is_none()));
+        let guarded = |key, how| format!("tools.guardedCommands.{key} is set to {how}");
+        match (self.judge_by_rules(call, survey.as_ref(), insists), guard) {
+            (Verdict::Deny(reason), _) => Verdict::Deny(reason),
+            (_, Some((Guard::Block, key))) => Verdict::Deny(guarded(key, "block")),
+            (_, Some((Guard::ConfirmAlways, key))) => Verdict::Demand(Demand {
+                reason: guarded(key, "confirm-always"),
+                word: None,
+                is_firm: true,
+            }),
+            (Verdict::Allow(_), Some((Guard::Confirm, key))) => {
+                Verdict::Ask(guarded(key, "confirm"), Reach::Session)
+            }
+            (Verdict::Ask(reason, Reach::Always), Some((Guard::Confirm, _))) => {
+                Verdict::Ask(reason, Reach::Session)
+            }
+            (verdict, _) => verdict,
+        }
+    }
+
+    /// Why `command` is not known to change nothing, unless it is.
+    pub fn may_change(&self, command: &str, is_remote: bool) -> Option<String> {
+        if cfg!(windows) && !is_remote {
+            powershell::concern(command)
+        } else {
+            reading::doubt(command, &self.own_readers)
+        }
+    }
+
+    fn judge_by_rules(&self, call: &Call, survey: Option<&Survey>, insists: bool) -> Verdict {
         let caught = |rules: &[Rule]| {
             let rule = rules.iter().find(|rule| rule.catches(call, survey, &self.project))?;
             let doubt = if survey.is_some_and(|survey| survey.is_opaque) {
@@ -208,7 +270,7 @@ impl Policy {
             .or_else(|| self.guarded.control_in(call.command.as_ref()?.script, survey?))
             .or_else(|| self.control_reached_by(call.command.as_ref()?));
         let concern = self.concern(call, survey, outside).filter(|_| self.confirm || insists);
-        if let Some(alias) = call.guarded_host {
+        if let Some(alias) = call.host.filter(|_| call.host_confirms_all) {
             let also = control.or(concern).map(|reason| format!(", and {reason}"));
             return Verdict::Ask(
                 format!("{alias} is set to confirmAll{}", also.unwrap_or_default()),
@@ -233,6 +295,9 @@ impl Policy {
         match (firm.or(environment), concern) {
             (Some((reason, reach)), _) => Verdict::Ask(reason, reach),
             (None, None) => Verdict::Allow(None),
+            (None, Some(_)) if let Some(name) = call.relaxed_by.filter(|_| !insists) => {
+                Verdict::Allow(Some(format!("the environment {name}")))
+            }
             (None, Some(reason)) => {
                 match rules::allowing(&self.rules.allow, call, &self.project).filter(|_| !insists) {
                     Some(rules) => Verdict::Allow(Some(
@@ -263,7 +328,7 @@ impl Policy {
             .cwd
             .as_ref()
             .filter(is_control)
-            .filter(|_| reading::doubt(command.script).is_some());
+            .filter(|_| self.may_change(command.script, false).is_some());
         // A lock that a crash of git left is no hook.
         let mut written = command.named.iter().filter(|file| {
             file.is_written && file.real.extension().is_none_or(|extension| extension != "lock")
@@ -279,7 +344,7 @@ impl Policy {
         )
     }
 
-    /// Whether `tool` may read a file of this machine with no question.
+    /// Whether `tool` may read a file with no question.
     pub fn lets_read(&self, tool: &str, file: &File) -> bool {
         self.guarded.secrecy(file) == Secrecy::None
             && !self
@@ -288,6 +353,11 @@ impl Policy {
                 .iter()
                 .chain(&self.rules.ask)
                 .any(|rule| rule.closes(tool, file, &self.project))
+    }
+
+    /// Whether a copy of a folder may write this file, which the gate has not seen.
+    pub fn lets_write(&self, tool: &str, file: &File) -> bool {
+        self.lets_read(tool, file) && !self.guarded.is_control(&file.real)
     }
 
     /// A rule that names no tool protects nothing.
@@ -310,17 +380,21 @@ impl Policy {
         outside: Option<&File>,
     ) -> Option<String> {
         match (&call.command, &call.external) {
-            (Some(command), _) if cfg!(windows) && call.hosts.is_empty() => {
+            (Some(command), _) if cfg!(windows) && call.host.is_none() => {
                 powershell::concern(command.script)
             }
-            (Some(command), _) => survey?.concern.clone().or_else(|| {
-                let is_outside =
-                    |file: &&File| !self.writable.iter().any(|dir| file.real.starts_with(dir));
-                let mut written =
-                    command.named.iter().filter(|file| file.is_written).filter(is_outside);
-                let file = written.find(|file| self.is_system_file(&file.real))?;
-                Some(format!("it writes to {}", file.real.display()))
-            }),
+            (Some(command), _) => survey?
+                .concern
+                .clone()
+                .or_else(|| {
+                    let is_outside =
+                        |file: &&File| !self.writable.iter().any(|dir| file.real.starts_with(dir));
+                    let mut written =
+                        command.named.iter().filter(|file| file.is_written).filter(is_outside);
+                    let file = written.find(|file| self.is_system_file(&file.real))?;
+                    Some(format!("it writes to {}", file.real.display()))
+                })
+                .or_else(|| self.concern_of_reach(call, command, survey?)),
             (
                 _,
                 Some(External { approval: Approval::Never, .. } | External { read_only: true, .. }),
@@ -334,10 +408,46 @@ impl Policy {
                 }
             }
             _ if call.files.iter().any(|file| file.is_written && file.host.is_some()) => {
-                Some("nothing undoes a write on another host".into())
+                Some(format!("it writes on a host{}", if call.is_root { ", as root" } else { "" }))
             }
             _ => outside.map(|file| format!("{} is outside the project", file.real.display())),
         }
+    }
+
+    /// Of a command that is not destructive by itself.
+    fn concern_of_reach(&self, call: &Call, command: &Command, survey: &Survey) -> Option<String> {
+        let is_kept = |file: &&File| {
+            let is_scratch = |folder: &&str| {
+                if file.host.is_some() {
+                    file.real.starts_with(folder)
+                } else {
+                    file.real.parent() == Some(Path::new(folder))
+                }
+            };
+            !SCRATCH_FOLDERS.iter().any(is_scratch)
+                && (file.host.is_some()
+                    || !self.writable.iter().any(|dir| file.real.starts_with(dir)))
+        };
+        // The sandbox stops a local one.
+        if let Some(file) = command
+            .rewritten
+            .iter()
+            .filter(|file| file.host.is_some() || self.sandbox.is_none())
+            .find(is_kept)
+        {
+            return Some(format!(
+                "it overwrites or moves {}, which undo cannot bring back",
+                file.real.display()
+            ));
+        }
+        let reach = match (call.has_other_hosts, call.is_root || survey.uses_sudo()) {
+            _ if call.host.is_none() => return None,
+            (true, true) => "as root on several hosts",
+            (true, false) => "on several hosts",
+            (false, true) => "as root",
+            (false, false) => return None,
+        };
+        self.may_change(command.script, true).map(|doubt| format!("it runs {reach}, and {doubt}"))
     }
 
     fn shown(&self, file: &File) -> String {
@@ -359,9 +469,8 @@ impl File<'_> {
     }
 }
 
-/// Why `command` is not known to change nothing, unless it is.
-pub fn may_change(command: &str, is_remote: bool) -> Option<String> {
-    if cfg!(windows) && !is_remote { powershell::concern(command) } else { reading::doubt(command) }
+pub fn uses_sudo(command: &str) -> bool {
+    command::survey(command, "", &Patterns::default()).uses_sudo()
 }
 
 /// Whether `command` pauses on purpose, as one that polls does.

@@ -1,8 +1,8 @@
 //! The small language of destructive patterns, such as `git push --force*|-f`.
 //!
 //! The first word names the program. A word that starts with `-`, `+` or `:` may be anywhere
-//! among the arguments. Other words are the leading operands, in order. `a|b` is either, and a
-//! final `*` matches any ending.
+//! among the arguments. Other words are the leading operands, in order. `a|b` is either, a
+//! final `*` matches any ending, and `*=` any name before a value.
 
 pub fn matches(pattern: &str, program: &str, arguments: &[&str]) -> bool {
     let mut words = pattern.split_whitespace();
@@ -34,9 +34,12 @@ fn lead(operands: &[&str], arguments: &[&str]) -> bool {
     operands.peek().is_none()
 }
 
-fn is(alternatives: &str, word: &str) -> bool {
+pub fn is(alternatives: &str, word: &str) -> bool {
     alternatives.split('|').any(|wanted| match (wanted.strip_suffix('*'), wanted.as_bytes()) {
         (Some(start), _) => word.starts_with(start),
+        (None, [b'*', b'=', value @ ..]) => {
+            word.split_once('=').is_some_and(|(_, own)| own.as_bytes() == value)
+        }
         (None, [b'-', letter]) if letter.is_ascii_alphabetic() => has_short_flag(word, *letter),
         (None, _) => word == wanted,
     })

@@ -23,13 +23,15 @@ impl Rule {
         let is_on_host = self
             .host
             .as_ref()
-            .is_none_or(|host| call.hosts.iter().any(|alias| host.is_match(alias)));
+            .is_none_or(|host| call.host.is_some_and(|alias| host.is_match(alias)));
         (self.names(call.tool) && is_on_host)
             && match (&self.pattern, survey) {
                 (None, _) => true,
                 (Some(pattern), Some(survey)) => {
                     survey.is_opaque
-                        || survey.commands.iter().any(|words| is_caught(pattern, words))
+                        || survey.commands.iter().any(|words| {
+                            is_caught(pattern, words) || is_caught(pattern, &as_run(words, call))
+                        })
                 }
                 (Some(pattern), None) => {
                     call.files.is_empty()
@@ -54,10 +56,8 @@ impl Rule {
     fn reaches(&self, call: &Call) -> bool {
         self.names(call.tool)
             && match &self.host {
-                Some(host) => {
-                    !call.hosts.is_empty() && call.hosts.iter().all(|alias| host.is_match(alias))
-                }
-                None => self.pattern.is_none() || call.hosts.is_empty(),
+                Some(host) => call.host.is_some_and(|alias| host.is_match(alias)),
+                None => self.pattern.is_none() || call.host.is_none(),
             }
     }
 }
@@ -84,7 +84,7 @@ pub fn allowing<'a>(rules: &'a [Rule], call: &Call, project: &Path) -> Option<Ve
             script
                 .commands
                 .iter()
-                .map(|part| with(&|pattern| is_allowed(pattern, &part.words)))
+                .map(|part| with(&|pattern| is_allowed(pattern, &as_run(&part.words, call))))
                 .collect()
         }
         None => {
@@ -103,6 +103,12 @@ pub fn allowing<'a>(rules: &'a [Rule], call: &Call, project: &Path) -> Option<Ve
         }
     };
     found.filter(|found| !found.is_empty())
+}
+
+/// To a rule, the argument `sudo` is the same as the word.
+fn as_run(words: &[Word], call: &Call) -> Vec<Word> {
+    let sudo = call.is_root.then(|| Word { text: "sudo".into(), literal: true, is_pattern: false });
+    sudo.into_iter().chain(words.iter().cloned()).collect()
 }
 
 /// The pattern's words, and whether more may follow them. `git diff:*` is how other agents write `git diff *`.

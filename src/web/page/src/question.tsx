@@ -100,6 +100,7 @@ function Form({
 
 function Input({ name, field, required }: { name: string; field: Field; required: boolean }): JSX.Element {
   if (field.type === "boolean") return <input type="checkbox" name={name} defaultChecked={field.default === true} />;
+  if (field._meta?.stratum?.isSecret) return <input type="password" name={name} required autocomplete="off" />;
   const { enum: plain, oneOf, anyOf } = field.items ?? field;
   const choices = oneOf ?? anyOf ?? plain?.map((value) => ({ const: value, title: value }));
   if (choices) {

@@ -67,7 +67,7 @@ impl External {
         &self,
     ) -> Result<(Process, AsyncRwTransport<RoleClient, Reader, Writer>)> {
         let Piped { stdin, stdout, stderr_tail, process } =
-            match self.site.hosts.one(self.server.target.as_deref())? {
+            match self.site.hosts.one(self.server.target.as_deref(), None)? {
                 Some(host) => self.spawn_on(&*host).await?,
                 None => self.spawn_here()?,
             };

@@ -1,16 +1,21 @@
 //! Other machines, as the tools and the gate see them.
 
-use std::path::Path;
+mod journal;
+mod selection;
+mod sudo;
+
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Result, bail, ensure};
+use anyhow::Result;
 use async_trait::async_trait;
-use globset::Glob;
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::sync::{mpsc, watch};
 
-use crate::{Process, text};
+use crate::Process;
+pub use journal::{Journal, MAX_KEPT_BYTES, Replacement, Version, replace};
+pub use selection::{BATCH, CHECK, Hosts, SUDO};
+pub use sudo::{WantsPassword, unlock};
 
 pub const PREFIX: &str = "ssh:";
 
@@ -21,7 +26,15 @@ pub type Writer = Box<dyn AsyncWrite + Send + Unpin>;
 #[async_trait]
 pub trait Host: Send + Sync {
     fn alias(&self) -> &str;
+    fn tags(&self) -> &[String];
     fn rules(&self) -> Rules;
+
+    /// The same host, on which all is done through sudo.
+    fn as_root(&self) -> Arc<dyn Host>;
+    fn is_root(&self) -> bool;
+    /// Shows that sudo works. It fails with [`WantsPassword`] if a person could help.
+    async fn try_sudo(&self) -> Result<()>;
+    fn use_sudo_password(&self, password: &str);
 
     /// The first key on the way to it that could be trusted, and is not yet.
     async fn stranger(&self) -> Option<Stranger>;
@@ -34,9 +47,13 @@ pub trait Host: Send + Sync {
     /// The absolute path, with symlinks followed. The file need not exist.
     async fn resolve(&self, path: &str) -> Result<String>;
     async fn stat(&self, path: &str) -> Result<Option<Stat>>;
-    async fn open(&self, path: &str) -> Result<Reader>;
-    /// Keeps the mode, the owner and hard links, and makes parent folders.
-    async fn write(&self, path: &str, bytes: &[u8]) -> Result<()>;
+    /// It starts at the byte `offset`.
+    async fn open(&self, path: &str, offset: u64) -> Result<Reader>;
+    /// Keeps the mode, the owner and hard links, and makes parent folders. `mode` is for a new file.
+    async fn write(&self, path: &str, bytes: &[u8], mode: Option<u32>) -> Result<()>;
+    /// Changes nothing. A file that does not exist passes.
+    async fn check_writable(&self, path: &str) -> Result<()>;
+    async fn remove(&self, path: &str) -> Result<()>;
     /// Stops some time after `most`.
     async fn list(&self, path: &str, most: usize) -> Result<Vec<(String, Kind)>>;
 }
@@ -83,6 +100,8 @@ pub struct Stat {
     pub kind: Kind,
     pub len: u64,
     pub modified: std::time::SystemTime,
+    /// Only a host tells it.
+    pub mode: Option<u32>,
 }
 
 #[derive(Clone, PartialEq)]
@@ -91,45 +110,6 @@ pub enum Kind {
     Folder,
     Link(String),
     Other,
-}
-
-#[derive(Clone, Default)]
-pub struct Hosts(pub Vec<Arc<dyn Host>>);
-
-impl Hosts {
-    /// None for this machine. A pattern may name several.
-    pub fn select(&self, target: Option<&str>) -> Result<Vec<Arc<dyn Host>>> {
-        let Some(target) = target.map(str::trim).filter(|target| !matches!(*target, "" | "local"))
-        else {
-            return Ok(Vec::new());
-        };
-        let shown = text::ellipsis(target, 80);
-        ensure!(!self.0.is_empty(), "There is no target {shown}. Tools work on this machine only.");
-        let pattern = target.strip_prefix(PREFIX).unwrap_or(target);
-        if let Some(host) = self.0.iter().find(|host| host.alias() == pattern) {
-            return Ok(vec![Arc::clone(host)]);
-        }
-        let glob = Glob::new(pattern).ok().map(|glob| glob.compile_matcher());
-        let matches = |host: &&Arc<dyn Host>| {
-            glob.as_ref().is_some_and(|glob| glob.is_match(Path::new(host.alias())))
-        };
-        let hosts: Vec<_> = self.0.iter().filter(matches).cloned().collect();
-        ensure!(!hosts.is_empty(), "There is no target {shown}. Choose from: {}.", self.targets());
-        Ok(hosts)
-    }
-
-    pub fn one(&self, target: Option<&str>) -> Result<Option<Arc<dyn Host>>> {
-        match &self.select(target)?[..] {
-            [_, _, ..] => {
-                bail!("This works on one host at a time, and the pattern matches several.")
-            }
-            hosts => Ok(hosts.first().cloned()),
-        }
-    }
-
-    pub fn targets(&self) -> String {
-        self.0.iter().map(|host| format!("{PREFIX}{}", host.alias())).collect::<Vec<_>>().join(", ")
-    }
 }
 
 impl std::fmt::Display for Stranger {
