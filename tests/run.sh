@@ -35,6 +35,7 @@ real_tests desktop desktop
 [ -z "${STRATUM_TEST_DESKTOP:-}" ] || cargo test --locked --manifest-path src/desktop/Cargo.toml
 real_tests tmux tmux
 real_tests ssh openssh
+real_tests sudo openssh sudo mcp chromium browser-tools
 real_tests embeddings embeddings
 real_tests powershell powershell
 real_tests lsp mcp lsp
@@ -47,7 +48,7 @@ if [ "${1:-}" = --full ]; then
   real_tests debian_package desktop
   real_tests small_model llama-native model-3b
   tests/release.sh "$(tests/parts/install.sh peers)" "$STRATUM_TEST_LLAMA_NATIVE" "$STRATUM_TEST_MODEL_3B"
-  cargo bench --locked --bench bench
+  STRATUM_TEST_ANSIBLE=$(tests/parts/install.sh ansible) cargo bench --locked --bench bench
 fi
 
 if [ ${#skipped[@]} -gt 0 ]; then

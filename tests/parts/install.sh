@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Installs one real part that the tests drive, unless the cache has it, and prints its folder.
-# Usage: install.sh llama|llama-native|ollama|model|model-3b|embeddings|mcp|conformance|acp|chromium|browser-tools|desktop|tmux|openssh|powershell|lsp|peers|shellcheck|python-linters
+# Usage: install.sh llama|llama-native|ollama|model|model-3b|embeddings|mcp|conformance|acp|chromium|browser-tools|desktop|tmux|openssh|sudo|ansible|powershell|lsp|peers|shellcheck|python-linters
 set -euo pipefail
 
 here=$(cd "$(dirname "$0")" && pwd)
@@ -113,6 +113,18 @@ openssh() {
   ln -s "$(dirname "$(find "$dir" -name libnss_wrapper.so)")" "$dir/libraries"
 }
 
+# Only root can unpack a program that runs as root. The tests lay it over /usr in a mount namespace of their own.
+sudo_and_sftp() {
+  [ "$(id -u)" = 0 ] || { echo "the tests of sudo need root" >&2; return 1; }
+  unpack_debian sudo openssh-sftp-server
+}
+
+ansible_pin=2.19.3
+ansible_core() {
+  python3 -m venv "$dir"
+  "$dir/bin/pip" install --quiet "ansible-core==$ansible_pin"
+}
+
 chromium() {
   unpack_debian chromium chromium-common fonts-dejavu-core
   echo "<fontconfig><dir>$dir/usr/share/fonts</dir><cachedir>$dir/font-cache</cachedir></fontconfig>" >"$dir/fonts.conf"
@@ -166,7 +178,7 @@ python_linters() {
   "$dir/bin/pip" install --quiet ruff==0.14.0 mypy==1.18.2
 }
 
-part=${1:?usage: install.sh llama|llama-native|ollama|model|model-3b|embeddings|mcp|conformance|acp|chromium|browser-tools|desktop|tmux|openssh|powershell|lsp|peers|shellcheck|python-linters}
+part=${1:?usage: install.sh llama|llama-native|ollama|model|model-3b|embeddings|mcp|conformance|acp|chromium|browser-tools|desktop|tmux|openssh|sudo|ansible|powershell|lsp|peers|shellcheck|python-linters}
 case $part in
   desktop) exec "$here/desktop.sh" ;;
   llama) dir=$cache/llama-$llama_pin ;;
@@ -182,6 +194,8 @@ case $part in
   browser-tools) dir=$cache/browser-tools-$browser_tools_pin ;;
   chromium) dir=$cache/chromium ;;
   openssh) dir=$cache/openssh ;;
+  sudo) dir=$cache/sudo ;;
+  ansible) dir=$cache/ansible-$ansible_pin ;;
   powershell) dir=$cache/powershell-$powershell_pin ;;
   lsp) dir=$cache/lsp-$lsp_pin ;;
   peers) dir=$cache/peers-$peers_pin ;;
@@ -206,6 +220,8 @@ if [ ! -e "$dir/.complete" ]; then
     acp) acp ;;
     tmux) multiplexer ;;
     openssh) openssh ;;
+    sudo) sudo_and_sftp ;;
+    ansible) ansible_core ;;
     chromium) chromium ;;
     browser-tools) browser_tools ;;
     powershell) powershell ;;

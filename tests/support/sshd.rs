@@ -23,6 +23,7 @@ pub struct Sshd {
     pub port: u16,
     server: Option<Server>,
     dir: TempDir,
+    has_sudo: bool,
 }
 
 pub fn openssh(program: &str) -> Command {
@@ -33,8 +34,12 @@ pub fn openssh(program: &str) -> Command {
 
 impl Sshd {
     pub fn start() -> Self {
-        let sshd =
-            Self { port: http::free_port(), server: None, dir: tempfile::tempdir().unwrap() };
+        let sshd = Self {
+            port: http::free_port(),
+            server: None,
+            dir: tempfile::tempdir().unwrap(),
+            has_sudo: false,
+        };
         std::fs::set_permissions(sshd.dir.path(), PermissionsExt::from_mode(0o755)).unwrap();
         std::fs::create_dir(sshd.path("")).unwrap();
         let (user, group) = sshd.owner();
@@ -52,6 +57,56 @@ impl Sshd {
         sshd.restart("HostKey host")
     }
 
+    /// Its user has the real sudo, under this rule of sudoers, such as `ALL` or `NOPASSWD: ALL`.
+    pub fn with_sudo(rule: &str) -> Self {
+        let mut sshd = Self::start();
+        let [passwd, group, shadow] = ["passwd", "group", "shadow"]
+            .map(|name| std::fs::read_to_string(sshd.file(name)).unwrap());
+        let count = format!(
+            "auth optional pam_exec.so expose_authtok quiet seteuid /bin/sh -c [echo >>{}]",
+            sshd.file("tries").display()
+        );
+        let pam = format!(
+            "{count}\nauth required pam_unix.so use_first_pass nodelay\naccount required pam_permit.so\nsession required pam_permit.so\n"
+        );
+        std::fs::create_dir_all(sshd.file("etc/pam.d")).unwrap();
+        for (name, text) in [
+            ("passwd", format!("root:x:0:0::/root:/bin/sh\n{passwd}")),
+            ("group", format!("root:x:0:\n{group}")),
+            ("shadow", shadow),
+            (
+                "sudoers",
+                format!("Defaults !fqdn, !syslog, lecture=never\ntester ALL=(ALL) {rule}\n"),
+            ),
+            ("pam.d/sudo", pam),
+        ] {
+            std::fs::write(sshd.file("etc").join(name), text).unwrap();
+        }
+        sshd.has_sudo = true;
+        sshd.restart("HostKey host")
+    }
+
+    /// How many passwords sudo has been given.
+    pub fn sudo_tries(&self) -> usize {
+        std::fs::read(self.file("tries")).unwrap_or_default().len()
+    }
+
+    /// sudo ignores nss_wrapper, so the server gets an /etc and a /usr of its own.
+    fn with_own_system(&self) -> Command {
+        let script = r#"mount -t overlay none -o "lowerdir=$1/usr:/usr" /usr && mount -t overlay none -o "lowerdir=$2:/etc" /etc && shift 2 && exec "$@""#;
+        let sshd = openssh("sbin/sshd");
+        let mut command = Command::new("unshare");
+        command
+            .env_clear()
+            .env("PATH", std::env::var("PATH").unwrap())
+            .envs(sshd.get_envs().filter_map(|(name, value)| Some((name, value?))));
+        command
+            .args(["--mount", "sh", "-c", script, "sh", &part("SUDO")])
+            .arg(self.file("etc"))
+            .arg(sshd.get_program());
+        command
+    }
+
     /// On the same port. `HostKey <name>` names a key of [`Self::keygen`].
     pub fn restart(mut self, settings: &str) -> Self {
         self.server = None;
@@ -65,7 +120,7 @@ impl Sshd {
         std::fs::write(self.file("config"), config).unwrap();
         // Only root's server needs it, and only root can make it.
         std::fs::create_dir_all("/run/sshd").ok();
-        let mut command = openssh("sbin/sshd");
+        let mut command = if self.has_sudo { self.with_own_system() } else { openssh("sbin/sshd") };
         command.args(["-D", "-f"]).arg(self.file("config")).arg("-E").arg(self.file("log"));
         command.envs(
             ["passwd", "shadow", "group"]

@@ -14,6 +14,7 @@ mod page;
 mod powershell;
 mod small_model;
 mod ssh;
+mod sudo;
 mod tasks;
 mod tls;
 mod tmux;

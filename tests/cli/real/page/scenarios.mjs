@@ -356,6 +356,18 @@ await play({
     await audit("markdown");
   },
 
+  async sudo() {
+    await type("make it");
+    await see("web is in the environment live");
+    await press("Yes");
+    await page.getByLabel("Name").fill("web");
+    await page.keyboard.press("Enter");
+    await page.locator("input[type=password]").fill(process.env.PASSWORD);
+    await audit("password");
+    await page.keyboard.press("Enter");
+    await see("Made.");
+  },
+
   async hello() {
     await type("hello");
     await see("Through the tunnel.");

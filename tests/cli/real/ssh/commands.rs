@@ -30,7 +30,7 @@ fn text_stays_text_and_a_command_has_no_terminal() {
     assert!(!sshd.path("hacked").exists());
     let sudo =
         "sudo() { read -r </dev/tty || echo 'sudo: a password is required'; false; }; sudo true";
-    assert_has(host.call("exec", on(sudo)).unwrap_err(), "NOPASSWD");
+    assert_has(host.call("exec", on(sudo)).unwrap_err(), "set sudo to true");
     assert_has(
         host.call("exec", on("sleep 5 & echo started")).unwrap(),
         "started\n[a background process",

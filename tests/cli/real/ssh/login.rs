@@ -96,13 +96,16 @@ fn an_agent_with_many_keys_offers_the_configured_one_first() {
 
 #[test]
 #[ignore = "needs OpenSSH"]
-fn two_jumps_work_and_a_third_or_a_cycle_is_refused() {
+fn jumps_work_and_a_ninth_or_a_cycle_is_refused() {
     let servers = [(); 3].map(|()| Sshd::start());
     let via = |index: usize, jump: Value| servers[index].entry(json!({ "jumpHost": jump }));
-    let hosts = json!({
+    let mut hosts = json!({
         "outer": via(0, Value::Null), "inner": via(1, "outer".into()), "web": via(2, "inner".into()),
-        "far": via(0, "web".into()), "a": via(0, "b".into()), "b": via(0, "a".into()),
+        "far": via(0, "hop-8".into()), "hop-2": via(0, "inner".into()), "a": via(0, "b".into()), "b": via(0, "a".into()),
     });
+    for hop in 3..=8 {
+        hosts[format!("hop-{hop}")] = via(0, format!("hop-{}", hop - 1).into());
+    }
     let world = with_hosts(World::new(), hosts);
     let mut host = host(&world);
     for _ in 0..2 {
@@ -115,7 +118,7 @@ fn two_jumps_work_and_a_third_or_a_cycle_is_refused() {
 
     let listed = world.stratum(&["ssh", "list", "--json"]).ok().json();
     assert!(listed[2]["latencyMs"].is_f64() && listed[2]["reachable"] == true);
-    assert_has(listed[3]["error"].to_string(), "the limit is 2");
+    assert_has(listed[3]["error"].to_string(), "the limit is 8");
     assert_has(world.stratum(&["ssh", "list"]).ok().out, "a: its jumpHost settings form a cycle");
 }
 
@@ -151,10 +154,6 @@ fn import_brings_hosts_their_jumps_and_their_hashed_keys() {
     world.stratum(&["ssh", "import", "web"]).ok().tells("Added gate, with its host key");
     assert_in(&world);
     assert_eq!(jump.logins(), 1);
-    world
-        .stratum(&["ssh", "import"])
-        .ok()
-        .tells("odd uses ProxyCommand")
-        .tells("web is in the config already");
+    world.stratum(&["ssh", "import"]).ok().tells("Added odd").tells("web is in the config already");
     world.stratum(&["ssh", "import", "nope"]).exits(1).tells("It has: gate, web, odd");
 }

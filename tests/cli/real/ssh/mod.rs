@@ -2,8 +2,11 @@
 
 mod commands;
 mod files;
+mod fleet;
+mod import;
 mod keys;
 mod login;
+mod undo;
 
 use crate::support::sshd::Sshd;
 use crate::support::*;
@@ -23,6 +26,14 @@ fn host(world: &World) -> Host {
 
 fn on(command: &str) -> Value {
     json!({ "command": command, "target": "ssh:web" })
+}
+
+fn edit(path: &str, old: &str, new: &str) -> Value {
+    json!({ "path": path, "old_string": old, "new_string": new, "target": "ssh:web" })
+}
+
+fn copy(local: &str, remote: &str) -> Value {
+    json!({ "host": "web", "localPath": local, "remotePath": remote })
 }
 
 fn try_web(world: &World) -> Result<String, String> {
