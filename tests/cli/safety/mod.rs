@@ -1,5 +1,7 @@
 //! Project trust, secrets, rules, the sandbox and undo.
 
+mod commands;
+mod environments;
 mod processes;
 mod rules;
 #[cfg(target_os = "linux")]
