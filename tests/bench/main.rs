@@ -41,6 +41,7 @@ const BENCHMARKS: &[(&str, Benchmark)] = &[
     ("lazy", hub::lazy),
     ("subagents", subagents::together),
     ("ssh", ssh::beside_openssh),
+    ("fleet", ssh::fleet),
     ("memory", search::memory),
     ("undo", undo::snapshots),
     ("scaling", scaling::all),

@@ -1,6 +1,6 @@
 //! Stratum beside OpenSSH's own client, on one server.
 
-use std::process::Command;
+use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
 use crate::support::sshd::{Sshd, openssh};
@@ -80,5 +80,62 @@ pub fn beside_openssh() -> Vec<Ratio> {
             [50.0, memory(host.child.id(), "VmHWM") as f64 / 1000.0],
             1.0,
         ),
+    ]
+}
+
+/// Every run starts with no connection. The hosts are aliases of one server.
+pub fn fleet() -> Vec<Ratio> {
+    const HOSTS: usize = 50;
+    let sshd = Sshd::start();
+    let aliases = Vec::from_iter((0..HOSTS).map(|number| format!("web-{number}")));
+    let hosts: serde_json::Map<_, _> =
+        aliases.iter().map(|alias| (alias.clone(), sshd.entry(json!({})))).collect();
+    let world = World::new().config(json!({ "ssh": { "hosts": hosts } }));
+    let arguments = json!({ "command": "uptime", "target": "ssh:web-*" }).to_string();
+    let ours =
+        || assert_has(world.stratum(&["mcp", "call", "exec", &arguments]).ok().out, "web-49");
+    let parallel_ssh = || {
+        let start = |_| {
+            client("bin/ssh", &sshd)
+                .args(["tester@127.0.0.1", "uptime"])
+                .stdout(Stdio::null())
+                .stderr(Stdio::null())
+                .spawn()
+                .unwrap()
+        };
+        Vec::from_iter((0..HOSTS).map(start))
+            .iter_mut()
+            .for_each(|ssh| assert!(ssh.wait().unwrap().success()));
+    };
+    let variables = format!(
+        "[all:vars]\nansible_host=127.0.0.1\nansible_port={}\nansible_user=tester\nansible_ssh_private_key_file={}\nansible_ssh_executable={}\n\
+         ansible_python_interpreter=/usr/bin/python3\nansible_pipelining=true\nansible_host_key_checking=false\nansible_ssh_args=-oUserKnownHostsFile=/dev/null",
+        sshd.port,
+        sshd.file("id").display(),
+        openssh("bin/ssh").get_program().display()
+    );
+    world.write("inventory", format!("{}\n{variables}\n", aliases.join("\n")));
+    let ansible = || {
+        let mut ansible = world.program(&format!("{}/bin/ansible", part("ANSIBLE")));
+        Ran::of(
+            ansible
+                .args(format!("all -i inventory -f {HOSTS} -m command -a uptime").split(' '))
+                .spawn()
+                .unwrap(),
+        )
+        .ok();
+    };
+    let rounds = [(); 5].map(|()| [timed(ours), timed(parallel_ssh), timed(ansible)]);
+    let [measured, ssh, ansible] =
+        [0, 1, 2].map(|which| median_ms(rounds.iter().map(|round| round[which])));
+    vec![
+        Ratio {
+            what: "a command on 50 hosts / with parallel ssh",
+            unit: "ms",
+            base: ssh,
+            measured,
+            limit: 1.0,
+        },
+        Ratio { what: "the same / with Ansible", unit: "ms", base: ansible, measured, limit: 0.2 },
     ]
 }
