@@ -4,6 +4,34 @@
 //! among the arguments. Other words are the leading operands, in order. `a|b` is either, a
 //! final `*` matches any ending, and `*=` any name before a value.
 
+use std::collections::HashMap;
+
+/// Of a program that a pattern of an index names.
+const MAX_NAME_BYTES: usize = 32;
+
+/// Patterns by the start of their program's name, since a script may have thousands of commands.
+pub struct Index(HashMap<&'static str, Vec<&'static str>>);
+
+impl Index {
+    pub fn of(patterns: impl Iterator<Item = &'static str>) -> Self {
+        let mut index = HashMap::<_, Vec<_>>::new();
+        for pattern in patterns {
+            for name in pattern.split(' ').next().unwrap_or_default().split('|') {
+                index.entry(name.trim_end_matches('*')).or_default().push(pattern);
+            }
+        }
+        Self(index)
+    }
+
+    pub fn matches(&self, program: &str, arguments: &[&str]) -> bool {
+        let starts = (1..=program.len().min(MAX_NAME_BYTES)).filter_map(|end| program.get(..end));
+        starts
+            .filter_map(|start| self.0.get(start))
+            .flatten()
+            .any(|pattern| matches(pattern, program, arguments))
+    }
+}
+
 pub fn matches(pattern: &str, program: &str, arguments: &[&str]) -> bool {
     let mut words = pattern.split_whitespace();
     // `mkfs` covers `mkfs.ext4`, and `deploy` covers `deploy.sh`.

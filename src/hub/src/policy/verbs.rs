@@ -1,11 +1,11 @@
 //! Spots a destructive command by the rules in `data/`: by a pattern, or by what its verb means.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::LazyLock;
 
 use heck::ToSnakeCase;
 
-use super::pattern;
+use super::pattern::Index;
 
 /// A verb comes early, after a few nouns and options at most.
 const LEADING_WORDS: usize = 16;
@@ -32,6 +32,14 @@ static MEANINGS: LazyLock<HashMap<&str, &str>> = LazyLock::new(|| {
     of_verbs.flat_map(|(list, words)| words.split(' ').map(move |word| (word, list))).collect()
 });
 
+static ERASING: LazyLock<HashSet<&str>> = LazyLock::new(|| list("erasing"));
+static PLAIN: LazyLock<HashSet<&str>> = LazyLock::new(|| list("plain"));
+static LISTED: LazyLock<HashSet<&str>> = LazyLock::new(|| list("listed"));
+static DESTRUCTIVE: LazyLock<Index> =
+    LazyLock::new(|| Index::of(lines(include_str!("data/destructive.txt"))));
+static HARMLESS: LazyLock<Index> =
+    LazyLock::new(|| Index::of(lines(include_str!("data/harmless.txt"))));
+
 pub fn lines(data: &str) -> impl Iterator<Item = &str> {
     data.lines().filter(|line| !line.trim().is_empty() && !line.starts_with('#'))
 }
@@ -40,16 +48,15 @@ pub fn lines(data: &str) -> impl Iterator<Item = &str> {
 pub fn is_destructive(program: &str, arguments: &[&str], reads_verbs: bool) -> bool {
     let joined = with_zeros_joined(arguments);
     let arguments: Vec<_> = joined.iter().map(String::as_str).collect();
-    let is_in = |data| lines(data).any(|line| pattern::matches(line, program, &arguments));
-    let is_plain = is_listed_as("plain", program);
+    let is_plain = PLAIN.contains(program);
     let has_verb = || {
         reads_verbs
             && !is_plain
-            && !is_listed_as("listed", program)
+            && !LISTED.contains(program)
             && has_harmful_verb(program, &arguments)
     };
-    (is_in(include_str!("data/destructive.txt")) || has_verb())
-        && !is_in(include_str!("data/harmless.txt"))
+    (DESTRUCTIVE.matches(program, &arguments) || has_verb())
+        && !HARMLESS.matches(program, &arguments)
         && (is_plain || !is_dry_run(&arguments))
         && !is_harmless(program, &arguments)
 }
@@ -59,10 +66,10 @@ pub fn acts(word: &str) -> bool {
     meaning(word).is_some_and(|meaning| meaning != "looking")
 }
 
-fn is_listed_as(list: &str, program: &str) -> bool {
+fn list(name: &str) -> HashSet<&'static str> {
     let lists = lines(include_str!("data/verbs.txt"))
-        .filter_map(|line| line.strip_prefix(list)?.strip_prefix(": "));
-    lists.flat_map(|words| words.split(' ')).any(|word| word == program)
+        .filter_map(|line| line.strip_prefix(name)?.strip_prefix(": "));
+    lists.flat_map(|words| words.split(' ')).collect()
 }
 
 /// `--replicas 0` becomes `--replicas=0`, so that one pattern covers both.
@@ -78,9 +85,7 @@ fn has_harmful_verb(program: &str, arguments: &[&str]) -> bool {
     let erases = |word: &str| MEANINGS.get(word) == Some(&"erasing");
     let name = program.split('.').next().unwrap_or(program).to_snake_case();
     let is_named_so = name.split('_').any(|part| {
-        let is_verb =
-            |verb: &&str| erases(verb) && (part.starts_with(verb) || part.ends_with(verb));
-        MEANINGS.keys().any(is_verb)
+        ERASING.iter().any(|verb| part.starts_with(verb) || part.ends_with(verb))
             && !["dropbox", "dropbear", "vacuumdb", "droplet"].contains(&part)
             || part.len() > 3 && part.ends_with("del") && !part.ends_with("model")
     });

@@ -3,6 +3,7 @@
 mod scripts;
 mod table;
 
+use std::collections::HashMap;
 use std::sync::LazyLock;
 
 use super::bash::{self, MAX_SCRIPT_BYTES, Word};
@@ -19,6 +20,13 @@ const MAX_ARGUMENTS: usize = 500;
 
 static READERS: LazyLock<Vec<Reader>> =
     LazyLock::new(|| table::parse(verbs::lines(include_str!("../data/reading.txt"))));
+static BY_PROGRAM: LazyLock<HashMap<&str, Vec<&Reader>>> = LazyLock::new(|| {
+    let mut index = HashMap::<_, Vec<_>>::new();
+    for reader in READERS.iter() {
+        reader.programs().for_each(|program| index.entry(program).or_default().push(reader));
+    }
+    index
+});
 
 /// Why `source` is not known to be read-only, unless it is. `own` are the user's lines.
 pub fn doubt(source: &str, own: &[String]) -> Option<String> {
@@ -49,7 +57,9 @@ fn is_reading(words: &[Word], own: &[Reader]) -> bool {
     let Some((Word { text, literal: true, .. }, rest)) = words.split_first() else { return false };
     let program =
         SYSTEM_FOLDERS.iter().find_map(|folder| text.strip_prefix(folder)).unwrap_or(text);
-    let mut readers = READERS.iter().chain(own).filter(|reader| reader.is_for(program));
+    let users = own.iter().filter(|reader| reader.programs().any(|name| name == program));
+    let mut readers =
+        BY_PROGRAM.get(program).into_iter().flatten().map(|reader| &**reader).chain(users);
     if readers.clone().any(Reader::takes_anything) {
         return true;
     }

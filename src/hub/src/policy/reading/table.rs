@@ -63,8 +63,8 @@ impl<'a> Reader<'a> {
         self
     }
 
-    pub fn is_for(&self, program: &str) -> bool {
-        self.programs.split('|').any(|name| name == program)
+    pub fn programs(&self) -> impl Iterator<Item = &'a str> + use<'a> {
+        self.programs.split('|')
     }
 
     pub fn takes_anything(&self) -> bool {
