@@ -374,3 +374,31 @@ fn a_model_that_is_known_to_be_native_gets_its_request_before_any_question() {
         assert_eq!(Vec::from_iter(paths.try_iter())[0], first);
     }
 }
+
+#[test]
+fn a_small_model_chooses_among_the_hosts_that_the_request_names() {
+    let model =
+        small(std::iter::repeat_with(|| reply("read_file", json!({ "path": "a" }))).take(2));
+    let world = crate::safety::commands::with_hosts(guided(&model))
+        .config(json!({ "agent": { "maxIterations": 1 } }));
+    world.run("Mend /etc/app.conf on db, and then on `live`.");
+    let request = model
+        .requests()
+        .into_iter()
+        .find(|request| request["response_format"]["json_schema"]["schema"]["anyOf"].is_array())
+        .unwrap();
+    let arguments = |tool| {
+        let position = choices(&request).iter().position(|name| *name == tool).unwrap();
+        request["response_format"]["json_schema"]["schema"]["anyOf"][position]["properties"]["arguments"].clone()
+    };
+    assert_eq!(
+        arguments("exec")["properties"]["target"]["enum"],
+        json!(["ssh:db", "ssh:web-2", "ssh:db,ssh:web-2", "local"])
+    );
+    assert_eq!(
+        arguments("edit_file")["properties"]["target"]["enum"],
+        json!(["ssh:db", "ssh:web-2", "local"])
+    );
+    assert_eq!(arguments("edit_file")["properties"]["path"]["enum"], json!(["/etc/app.conf"]));
+    assert_has(arguments("exec")["required"].to_string(), "target");
+}

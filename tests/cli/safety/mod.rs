@@ -1,6 +1,6 @@
 //! Project trust, secrets, rules, the sandbox and undo.
 
-mod commands;
+pub mod commands;
 mod environments;
 mod processes;
 mod rules;

@@ -4,6 +4,7 @@
 //! change, and the real call is made from the draft before the gate sees it.
 
 use serde_json::{Value, json};
+use stratum_kit::host::SUDO;
 use stratum_kit::{Declaration, Excerpt, text};
 use stratum_protocol::message::Message;
 
@@ -22,14 +23,14 @@ const MAX_DRAFT_TOKENS: usize = 4096;
 /// Of the user's request, and of a failure that the edit may be meant to mend.
 const MAX_QUOTED_BYTES: usize = 4000;
 
-/// Puts [`CHANGE`] in place of all arguments but the file and its host.
+/// Puts [`CHANGE`] in place of all arguments but the file, its host and `sudo`.
 pub fn outline_parameters(parameters: &mut Value, declared: &Declaration) {
     let path = declared.writes.as_deref().unwrap_or_default();
     let mut properties = json!({ path: { "type": "string" }, CHANGE: { "type": "string", "maxLength": CHANGE_CHARS } });
-    if let Some((name, target)) =
-        declared.target.as_ref().and_then(|name| Some((name, parameters["properties"].get(name)?)))
-    {
-        properties[name] = target.clone();
+    for name in declared.target.as_deref().into_iter().chain([SUDO]) {
+        if let Some(argument) = parameters["properties"].get(name) {
+            properties[name] = argument.clone();
+        }
     }
     *parameters = json!({ "type": "object", "properties": properties, "required": [declared.writes, CHANGE] });
 }

@@ -67,9 +67,12 @@ impl Coach<'_> {
             .filter(|entry| !is_stuck && authority.allows(entry) && !is_withheld(entry));
         let choices = entries.map(|entry| Choice {
             name: entry.name.clone(),
-            parameters: self.with_relative_paths(
+            parameters: self.with_known_targets(
                 entry,
-                guide.parameters(entry, steps.last().map_or("", |last| &last.output)),
+                self.with_relative_paths(
+                    entry,
+                    guide.parameters(entry, steps.last().map_or("", |last| &last.output)),
+                ),
             ),
         });
         let preamble = match steps.is_empty() {

@@ -12,6 +12,7 @@ mod leftovers;
 mod proofread;
 mod steps;
 mod strays;
+mod targets;
 
 use std::sync::Arc;
 
