@@ -3,6 +3,7 @@
 mod acp;
 mod agents;
 mod asking;
+mod audit;
 mod chat;
 mod config;
 mod doctor;
@@ -26,6 +27,7 @@ use std::process::ExitCode;
 
 use anyhow::{Context, Result};
 use clap::{CommandFactory, Parser, Subcommand};
+use tokio::runtime::Builder;
 
 use crate::term;
 use loader::Loader;
@@ -100,6 +102,11 @@ enum Command {
         after_help = "Examples:\n  stratum mcp import ~/.claude.json\n  stratum mcp serve --http 7777"
     )]
     Mcp(mcp::Command),
+    /// See who has called what through the hub
+    #[command(
+        after_help = "Examples:\n  stratum audit --token ci --since 2h\n  stratum audit --tool 'mcp__db__*' --json"
+    )]
+    Audit(audit::Args),
     /// List, trust and import SSH hosts
     #[command(subcommand, after_help = "Examples:\n  stratum ssh import\n  stratum ssh trust web")]
     Ssh(ssh::Command),
@@ -142,8 +149,13 @@ pub enum Exit {
 /// Runs the `stratum` command.
 pub fn main() -> ExitCode {
     let cli = Cli::parse();
-    // One thread starts sooner and answers quicker.
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
+    let mut builder = match &cli.command {
+        // With one thread, a host's large result would hold up every other host.
+        Some(Command::Mcp(command)) if command.serves_many() => Builder::new_multi_thread(),
+        // One thread starts sooner and answers quicker.
+        _ => Builder::new_current_thread(),
+    };
+    let runtime = builder.enable_all().build();
     let exit = runtime.map_err(Into::into).and_then(|runtime| {
         let exit = runtime.block_on(dispatch(cli));
         // A thread may still be waiting for input that will never come.
@@ -209,6 +221,7 @@ async fn dispatch(Cli { command, chat, loader, dir }: Cli) -> Result<Exit> {
         Command::Agents(command) => agents::run(command, &loader.inspect()?)?,
         Command::Skills(command) => skills::run(command, &loader.inspect()?)?,
         Command::Config(command) => config::run(command, loader)?,
+        Command::Audit(args) => audit::run(&args, &loader.load_trusted_part(Places::find()?)?)?,
         Command::Logs(command) => logs::run(command, &loader.load_trusted_part(Places::find()?)?)?,
     }
     Ok(Exit::Done)

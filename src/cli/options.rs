@@ -107,3 +107,13 @@ pub struct Listing {
     #[arg(long)]
     pub json: bool,
 }
+
+pub fn age(text: &str) -> Result<jiff::SignedDuration, &'static str> {
+    let units = [('d', 86_400), ('h', 3600), ('m', 60), ('s', 1)];
+    let seconds = units.into_iter().find_map(|(unit, seconds)| {
+        Some(i64::from(text.strip_suffix(unit)?.parse::<u32>().ok()?) * seconds)
+    });
+    seconds
+        .map(jiff::SignedDuration::from_secs)
+        .ok_or("write a number and one of d, h, m or s, such as 30d")
+}

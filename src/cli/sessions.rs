@@ -54,7 +54,7 @@ pub enum Command {
     /// Delete the sessions that have not been used for a time
     Prune {
         /// A number with d, h, m or s
-        #[arg(long, default_value = "30d", value_parser = age, value_name = "AGE")]
+        #[arg(long, default_value = "30d", value_parser = super::options::age, value_name = "AGE")]
         older: SignedDuration,
     },
 }
@@ -149,14 +149,4 @@ fn readable(store: &Store) -> impl Iterator<Item = Summary> {
     store
         .summaries()
         .filter_map(|summary| summary.inspect_err(|error| term::warn(format!("{error:#}"))).ok())
-}
-
-fn age(text: &str) -> Result<SignedDuration, &'static str> {
-    let units = [('d', 86_400), ('h', 3600), ('m', 60), ('s', 1)];
-    let seconds = units.into_iter().find_map(|(unit, seconds)| {
-        Some(i64::from(text.strip_suffix(unit)?.parse::<u32>().ok()?) * seconds)
-    });
-    seconds
-        .map(SignedDuration::from_secs)
-        .ok_or("write a number and one of d, h, m or s, such as 30d")
 }

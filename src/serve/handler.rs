@@ -5,29 +5,26 @@ use std::sync::{Arc, Mutex, OnceLock};
 
 use futures::FutureExt;
 use rmcp::model::{
-    CallToolRequestParams, CallToolResponse, CallToolResult, CompleteRequestParams, CompleteResult,
-    ErrorCode, GetPromptRequestParams, GetPromptResponse, Implementation, InputResponses,
-    ListPromptsResult, ListResourceTemplatesResult, ListResourcesResult, ListToolsResult,
-    LoggingLevel, PaginatedRequestParams, ReadResourceRequestParams, ReadResourceResponse,
-    ServerCapabilities, ServerConfig, ServerResult, SetLevelRequestParams, SubscribeRequestParams,
-    SubscriptionFilter, Tool, UnsubscribeRequestParams,
+    CallToolRequestParams, CallToolResponse, CompleteRequestParams, CompleteResult,
+    GetPromptRequestParams, GetPromptResponse, Implementation, InputResponses, ListPromptsResult,
+    ListResourceTemplatesResult, ListResourcesResult, ListToolsResult, LoggingLevel,
+    PaginatedRequestParams, ReadResourceRequestParams, ReadResourceResponse, ServerCapabilities,
+    ServerConfig, ServerResult, SetLevelRequestParams, SubscribeRequestParams, SubscriptionFilter,
+    Tool, UnsubscribeRequestParams,
 };
 use rmcp::service::{NotificationContext, RequestContext, SubscriptionContext};
 use rmcp::{ErrorData, RoleServer, ServerHandler};
 use serde_json::{Value, json};
 use stratum_kit::{Role, lock};
-use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
 
+use super::job::Job;
 use super::news::{self, Watched};
-use super::work::{self, Host, Work};
-use super::{Hub, MAX_CALLS, consent};
-use stratum_core::Parent;
-use stratum_core::undo::Tracker;
+use super::record::Record;
+use super::tenant::Tenant;
+use super::work::{self, Work};
 use stratum_hub::bus::external::INSTANCE;
-use stratum_hub::bus::{ClientId, Entry, Failure, Nobody, Permit, Refusal, Requester, outcome};
-
-const BUSY: ErrorCode = ErrorCode(-32000);
+use stratum_hub::bus::{Bus, ClientId, Entry, Nobody, Requester};
 
 type Context = RequestContext<RoleServer>;
 type Page = Option<PaginatedRequestParams>;
@@ -35,78 +32,85 @@ type Answer<T> = Result<T, ErrorData>;
 
 /// A new host over HTTP has no session, so each of its requests has a handler of its own.
 pub struct Handler {
-    hub: Arc<Hub>,
+    tenant: Arc<Tenant>,
     client: ClientId,
     log_level: Mutex<Option<LoggingLevel>>,
     watched: Watched,
     teller: OnceLock<AbortOnDropHandle<()>>,
 }
 
-/// What a request that may raise questions is run with.
-struct Job {
-    hub: Arc<Hub>,
-    host: Arc<Host>,
-    cancel: CancellationToken,
-    answers: Option<InputResponses>,
-}
-
-impl Job {
-    async fn call(&self, permit: Permit, tracker: &Tracker) -> Result<CallToolResult, Failure> {
-        let Some(effect) = permit.effect() else {
-            return self.hub.bus.try_call(permit, self.requester()).await;
-        };
-        let begun = self.cancel.run_until_cancelled(tracker.before_change(&effect)).await;
-        begun.ok_or(Failure::Lost("Interrupted, and not run.".into()))?;
-        let result = self.hub.bus.try_call(permit, self.requester()).await;
-        tracker.after_change(&effect, result.as_ref().map_or(true, outcome::failed));
-        result
-    }
-
-    fn requester(&self) -> Requester<'_> {
-        Requester { audience: &*self.host, cancel: &self.cancel, answers: self.answers.as_ref() }
-    }
+/// A request that may raise questions.
+struct Subject {
+    method: &'static str,
+    name: String,
+    arguments: Value,
+    /// As far as that is known before it runs.
+    server: Option<String>,
 }
 
 impl Handler {
-    pub fn new(hub: &Arc<Hub>) -> Self {
-        let (hub, client) = (Arc::clone(hub), ClientId::unique());
+    pub fn new(tenant: &Arc<Tenant>) -> Self {
         Self {
-            hub,
-            client,
+            tenant: Arc::clone(tenant),
+            client: ClientId::unique(),
             log_level: Mutex::default(),
             watched: Watched::default(),
             teller: OnceLock::new(),
         }
     }
 
+    fn bus(&self) -> Arc<Bus> {
+        Arc::clone(&self.tenant.hub.workspace().bus)
+    }
+
     /// Starts the request, or with a `state` goes on with it.
     async fn run<Run: Future<Output = Answer<ServerResult>> + Send + 'static>(
         &self,
-        subject: Value,
+        Subject { method, name, arguments, server }: Subject,
         (state, answers): (Option<String>, Option<InputResponses>),
         context: &Context,
         start: impl FnOnce(Job) -> Run,
     ) -> Answer<ServerResult> {
-        let busy = |_| {
-            ErrorData::new(
-                BUSY,
-                format!("{MAX_CALLS} calls are running already, and this one was not; try again"),
-                None,
-            )
+        let (tenant, workspace) = (&self.tenant, self.tenant.hub.workspace());
+        let mut caller = workspace.caller(&tenant.session);
+        if work::is_old(context) {
+            // What one host has read says nothing of what another knows.
+            caller.session += &format!("_{}", self.client);
+        }
+        let new_record = || {
+            let mut record =
+                Record::new(tenant, &caller.session, method, &name, &arguments, context);
+            record.line.server = server.clone();
+            record
         };
-        let _running = self.hub.calls.try_acquire().map_err(busy)?;
-        let work = match state {
-            Some(handle) => {
-                self.hub.parking.resume(&handle, &subject, answers.unwrap_or_default())?
-            }
-            None => {
+        let _slot = tenant
+            .take_slot(server.as_deref().unwrap_or(method))
+            .inspect_err(|busy| new_record().refuse("busy", &busy.message))?;
+        let record = state.is_none().then(new_record);
+        let subject = Value::from([method.into(), name.into(), arguments]);
+        let work = match record {
+            None => tenant.parking.resume(
+                &state.unwrap_or_default(),
+                &subject,
+                answers.unwrap_or_default(),
+            )?,
+            Some(record) => {
                 let host = (self.client, *lock(&self.log_level));
-                Work::new(host, context, self.hub.stop.child_token(), |host, cancel| {
-                    start(Job { hub: Arc::clone(&self.hub), host, cancel, answers }).boxed()
+                Work::new(host, context, tenant.stop.child_token(), |host, cancel| {
+                    start(Job {
+                        tenant: Arc::clone(tenant),
+                        workspace,
+                        caller,
+                        host,
+                        cancel,
+                        answers,
+                        record,
+                    })
+                    .boxed()
                 })
             }
         };
-        work.drive(subject, &self.hub.parking, context).await
+        work.drive(subject, &tenant.parking, context).await
     }
 }
 
@@ -128,7 +132,7 @@ impl ServerHandler for Handler {
     }
 
     async fn list_tools(&self, _: Page, _: Context) -> Answer<ListToolsResult> {
-        let (catalogue, authority) = (self.hub.bus.catalogue().await, &self.hub.authority);
+        let (catalogue, authority) = (self.bus().catalogue().await, &self.tenant.authority);
         let with_servers = |entry: &Arc<Entry>| {
             let mut tool = served(entry)?;
             if entry.role() == Some(Role::FindsTools) {
@@ -137,14 +141,14 @@ impl ServerHandler for Handler {
             }
             Some(tool)
         };
-        Ok(ListToolsResult::with_all_items(match self.hub.bus.scope().tool_search {
+        Ok(ListToolsResult::with_all_items(match self.bus().scope().tool_search {
             true => catalogue.with_search(authority).filter_map(with_servers).collect(),
             false => catalogue.offered(authority).filter_map(|entry| served(entry)).collect(),
         }))
     }
 
     fn get_tool(&self, name: &str) -> Option<Tool> {
-        served(self.hub.bus.snapshot().get(name)?)
+        served(self.bus().snapshot().get(name)?)
     }
 
     async fn call_tool(
@@ -153,32 +157,27 @@ impl ServerHandler for Handler {
         context: Context,
     ) -> Answer<CallToolResponse> {
         let (name, arguments) = (request.name, Value::from(request.arguments.unwrap_or_default()));
-        let mut caller = self.hub.caller.clone();
-        if work::is_old(&context) {
-            // What one host has read says nothing of what another knows.
-            caller.session += &format!("_{}", self.client);
-        }
-        let subject = json!(["tool", name, arguments]);
-        let call = async move |job: Job| {
-            let Hub { bus, workspace, authority, .. } = &*job.hub;
-            let authority = authority.clone().asking(consent::approver(&job.host));
-            let tracker = workspace.track_call(&caller);
-            let caller = Parent::new(workspace, &authority, job.host.clone())
-                .tracked_by(&tracker)
-                .attend(tracker.equip(caller));
-            let vet = bus.vet(&name, arguments, caller, &authority);
-            let result = match job.cancel.run_until_cancelled(vet).await {
-                Some(Ok(permit)) => match job.call(permit, &tracker).await {
-                    Err(Failure::Refused(error)) => Err(error),
-                    result => Ok(result.unwrap_or_else(|lost| outcome::error(lost.to_string()))),
-                },
-                Some(Err(Refusal::Unknown(why))) => Err(ErrorData::invalid_params(why, None)),
-                Some(Err(refusal)) => Ok(outcome::error(refusal.to_string())),
-                None => Ok(outcome::error("Cancelled, and not run.")),
-            };
-            tracker.end().await;
-            result.map(ServerResult::CallToolResult)
+        let bus = self.bus();
+        let with = async |name: &str| {
+            let found = bus.catalogue_with(|catalogue| catalogue.get(name).is_some());
+            context.ct.run_until_cancelled(found).await.unwrap_or_default()
         };
+        let forwards =
+            with(&name).await.get(&name).is_some_and(|entry| entry.role() == Some(Role::Forwards));
+        let meant = arguments["name"].as_str().filter(|_| forwards).unwrap_or(&name);
+        let catalogue = with(meant).await;
+        let link = catalogue
+            .get(meant)
+            .map(|entry| &entry.link)
+            .filter(|link| self.tenant.grant.reaches(link));
+        let is_external = link.is_some_and(|link| link.external.is_some());
+        let subject = Subject {
+            method: "tools/call",
+            name: meant.into(),
+            arguments: arguments.clone(),
+            server: link.map(|link| link.name.clone()),
+        };
+        let call = async move |job: Job| job.call_tool(&name, arguments, is_external).await;
         match self
             .run(subject, (request.request_state, request.input_responses), &context, call)
             .await?
@@ -189,11 +188,13 @@ impl ServerHandler for Handler {
     }
 
     async fn list_prompts(&self, _: Page, _: Context) -> Answer<ListPromptsResult> {
-        let prompts =
-            self.hub.bus.catalogue().await.prompts.clone().into_values().map(|mut entry| {
-                entry.prompt.name = entry.name;
-                entry.prompt
-            });
+        let catalogue = self.bus().catalogue().await;
+        let reached =
+            catalogue.prompts.values().filter(|entry| self.tenant.grant.reaches(&entry.link));
+        let prompts = reached.cloned().map(|mut entry| {
+            entry.prompt.name = entry.name;
+            entry.prompt
+        });
         Ok(ListPromptsResult::with_all_items(prompts.collect()))
     }
 
@@ -203,13 +204,25 @@ impl ServerHandler for Handler {
         context: Context,
     ) -> Answer<GetPromptResponse> {
         let (name, arguments) = (request.name, request.arguments);
-        let subject = json!(["prompt", name, arguments]);
+        let catalogue = self.bus().snapshot();
+        let link = catalogue
+            .prompts
+            .get(&name)
+            .map(|entry| &entry.link)
+            .filter(|link| self.tenant.grant.reaches(link));
+        let subject = Subject {
+            method: "prompts/get",
+            name: name.clone(),
+            arguments: json!(arguments),
+            server: link.map(|link| link.name.clone()),
+        };
         let get = async move |job: Job| {
-            job.hub
+            let prompt = job
+                .workspace
                 .bus
-                .get_prompt(&name, arguments, job.requester())
-                .await
-                .map(ServerResult::GetPromptResult)
+                .get_prompt(&name, arguments, &job.tenant.grant, job.requester())
+                .await;
+            job.finish(prompt.map(ServerResult::GetPromptResult))
         };
         match self
             .run(subject, (request.request_state, request.input_responses), &context, get)
@@ -221,7 +234,7 @@ impl ServerHandler for Handler {
     }
 
     async fn list_resources(&self, _: Page, _: Context) -> Answer<ListResourcesResult> {
-        Ok(ListResourcesResult::with_all_items(self.hub.bus.resources().await))
+        Ok(ListResourcesResult::with_all_items(self.bus().resources(&self.tenant.grant).await))
     }
 
     async fn list_resource_templates(
@@ -229,7 +242,9 @@ impl ServerHandler for Handler {
         _: Page,
         _: Context,
     ) -> Answer<ListResourceTemplatesResult> {
-        Ok(ListResourceTemplatesResult::with_all_items(self.hub.bus.templates().await))
+        Ok(ListResourceTemplatesResult::with_all_items(
+            self.bus().templates(&self.tenant.grant).await,
+        ))
     }
 
     async fn read_resource(
@@ -237,13 +252,17 @@ impl ServerHandler for Handler {
         request: ReadResourceRequestParams,
         context: Context,
     ) -> Answer<ReadResourceResponse> {
-        let (subject, uri) = (json!(["resource", request.uri]), request.uri);
+        let uri = request.uri;
+        let subject = Subject {
+            method: "resources/read",
+            name: uri.clone(),
+            arguments: Value::Null,
+            server: None,
+        };
         let read = async move |job: Job| {
-            job.hub
-                .bus
-                .read_resource(&uri, job.requester())
-                .await
-                .map(ServerResult::ReadResourceResult)
+            let resource =
+                job.workspace.bus.read_resource(&uri, &job.tenant.grant, job.requester()).await;
+            job.finish(resource.map(ServerResult::ReadResourceResult))
         };
         match self
             .run(subject, (request.request_state, request.input_responses), &context, read)
@@ -259,7 +278,7 @@ impl ServerHandler for Handler {
         request: CompleteRequestParams,
         context: Context,
     ) -> Answer<CompleteResult> {
-        self.hub.bus.complete(request, Requester::new(&Nobody, &context.ct)).await
+        self.bus().complete(request, &self.tenant.grant, Requester::new(&Nobody, &context.ct)).await
     }
 
     async fn set_level(&self, request: SetLevelRequestParams, _: Context) -> Answer<()> {
@@ -268,7 +287,7 @@ impl ServerHandler for Handler {
     }
 
     async fn subscribe(&self, request: SubscribeRequestParams, _: Context) -> Answer<()> {
-        self.watched.add(&self.hub.bus, request.uri).await
+        self.watched.add(&self.tenant, request.uri).await
     }
 
     async fn unsubscribe(&self, request: UnsubscribeRequestParams, _: Context) -> Answer<()> {
@@ -277,7 +296,7 @@ impl ServerHandler for Handler {
     }
 
     async fn on_initialized(&self, context: NotificationContext<RoleServer>) {
-        let tell = self.watched.clone().tell(self.hub.bus.news(), context.peer);
+        let tell = self.watched.clone().tell(self.bus().news(), context.peer);
         self.teller.get_or_init(|| AbortOnDropHandle::new(tokio::spawn(tell)));
     }
 
@@ -292,7 +311,7 @@ impl ServerHandler for Handler {
         subscription
             .request_context()
             .ct
-            .run_until_cancelled(news::listen(&self.hub.bus, &subscription))
+            .run_until_cancelled(news::listen(&self.tenant, &subscription))
             .await;
         Ok(())
     }

@@ -1,56 +1,91 @@
 //! The bus as an MCP server, for other agents.
 
+pub mod audit;
 mod consent;
 mod handler;
 pub mod http;
+mod job;
+mod metrics;
+pub mod names;
 mod news;
+mod record;
+mod roster;
+mod stamp;
+mod tenant;
+pub mod tls;
+pub mod tokens;
+mod traces;
 mod work;
 
-use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
 use anyhow::Result;
 use rmcp::ServiceExt;
 use rmcp::service::ServerInitializeError;
-use stratum_kit::Caller;
-use tokio::sync::Semaphore;
+use stratum_core::Workspace;
+use stratum_hub::bus::{Authority, Grant};
+use stratum_hub::config::Config;
+use stratum_kit::lock;
 use tokio_util::sync::CancellationToken;
+use tokio_util::task::TaskTracker;
 
 use handler::Handler;
-use stratum_core::Workspace;
-use stratum_hub::bus::{Authority, Bus};
-use work::Parking;
-
-const MAX_CALLS: usize = 256;
+use metrics::Metrics;
+pub use stamp::Stamp;
+use tenant::Tenant;
+use traces::Traces;
 
 /// What all hosts share.
 pub struct Hub {
-    bus: Arc<Bus>,
-    caller: Caller,
-    workspace: Arc<Workspace>,
-    /// Each request adds its host as the approver.
+    /// A call keeps the one that it began with.
+    workspace: Mutex<Arc<Workspace>>,
     authority: Authority,
-    parking: Parking,
-    calls: Semaphore,
+    /// Once it is closed, no call is taken.
+    calls: TaskTracker,
+    has_started: AtomicBool,
+    metrics: Metrics,
+    traces: Option<Traces>,
     stop: CancellationToken,
 }
 
 impl Hub {
-    pub fn new(workspace: Arc<Workspace>, caller: Caller, authority: Authority) -> Arc<Self> {
-        let (parking, calls, stop) =
-            (Parking::default(), Semaphore::new(MAX_CALLS), CancellationToken::new());
+    pub fn new(workspace: Arc<Workspace>, authority: Authority) -> Arc<Self> {
         Arc::new(Self {
-            bus: Arc::clone(&workspace.bus),
-            caller,
-            workspace,
+            traces: Traces::from_environment(&workspace.config.redactor),
+            workspace: workspace.into(),
             authority,
-            parking,
-            calls,
-            stop,
+            calls: TaskTracker::new(),
+            has_started: false.into(),
+            metrics: Metrics::default(),
+            stop: CancellationToken::new(),
         })
     }
 
+    pub fn workspace(&self) -> Arc<Workspace> {
+        Arc::clone(&lock(&self.workspace))
+    }
+
+    /// Waits until each server has said what it offers, or is down, and returns a sentence for each that is.
+    pub async fn settle(&self) -> Vec<String> {
+        let bus = Arc::clone(&self.workspace().bus);
+        bus.catalogue().await;
+        self.has_started.store(true, Ordering::Relaxed);
+        bus.failures().collect()
+    }
+
+    /// If it fails, the hub goes on as it was.
+    pub fn reload(&self, config: Result<Config>) -> Result<()> {
+        let next = config.and_then(|config| self.workspace().succeed(config));
+        self.metrics.count_reload(next.is_ok());
+        *lock(&self.workspace) = next?;
+        Ok(())
+    }
+
     pub async fn serve_stdio(self: &Arc<Self>) -> Result<()> {
-        match Handler::new(self)
+        let tenant = Tenant::new(self, None, Grant::default());
+        match Handler::new(&tenant)
             .serve_with_ct(rmcp::transport::stdio_pipes(), self.stop.child_token())
             .await
         {
@@ -61,9 +96,20 @@ impl Hub {
         Ok(())
     }
 
-    /// Cancels every request.
-    pub fn close(&self) {
+    /// Takes no more calls, and gives the running ones some time. Returns how many are left.
+    pub async fn drain(&self) -> usize {
+        let limit = self.workspace().config.settings.mcp.serve.drain_timeout;
+        self.calls.close();
+        tokio::time::timeout(Duration::from_millis(limit), self.calls.wait()).await.ok();
+        self.calls.len()
+    }
+
+    /// Cancels every request, and ends every server.
+    pub async fn close(&self) {
         self.stop.cancel();
-        self.parking.clear();
+        self.workspace().close().await;
+        if let Some(traces) = &self.traces {
+            traces.flush().await;
+        }
     }
 }

@@ -12,7 +12,8 @@ use stratum_kit::lock;
 use tokio::sync::broadcast::Receiver;
 use tokio::sync::broadcast::error::RecvError;
 
-use stratum_hub::bus::{Bus, News, Watch};
+use super::Tenant;
+use stratum_hub::bus::{News, Watch};
 
 const MAX_WATCHED: usize = 1000;
 
@@ -21,14 +22,14 @@ const MAX_WATCHED: usize = 1000;
 pub struct Watched(Arc<Mutex<HashMap<String, Watch>>>);
 
 impl Watched {
-    pub async fn add(&self, bus: &Bus, uri: String) -> Result<(), ErrorData> {
+    pub async fn add(&self, tenant: &Tenant, uri: String) -> Result<(), ErrorData> {
         if lock(&self.0).len() >= MAX_WATCHED {
             return Err(ErrorData::invalid_params(
                 format!("a host may watch {MAX_WATCHED} resources"),
                 None,
             ));
         }
-        let watch = bus.watch(&uri).await?;
+        let watch = tenant.hub.workspace().bus.watch(&uri, &tenant.grant).await?;
         lock(&self.0).insert(uri, watch);
         Ok(())
     }
@@ -47,11 +48,11 @@ impl Watched {
 }
 
 /// For a new host, until it stops listening.
-pub async fn listen(bus: &Bus, subscription: &SubscriptionContext) {
-    let (mut news, watched) = (bus.news(), Watched::default());
+pub async fn listen(tenant: &Tenant, subscription: &SubscriptionContext) {
+    let (mut news, watched) = (tenant.hub.workspace().bus.news(), Watched::default());
     for uri in subscription.accepted().resource_subscriptions.iter().flatten() {
         // A resource that does not exist has no news.
-        watched.add(bus, uri.clone()).await.ok();
+        watched.add(tenant, uri.clone()).await.ok();
     }
     while let Some(news) = next(&mut news).await {
         // The sink refuses what was not asked for.

@@ -19,7 +19,7 @@ use unicode_width::UnicodeWidthStr;
 pub use ask::{ask, ask_anywhere, ask_now, ask_password, can_ask, is_yes};
 pub use browser::open_browser;
 pub use safe::{exact, safe};
-pub use signals::Signals;
+pub use signals::{Order, Signals};
 
 pub const DIM: Style = Style::new().dimmed();
 pub const BOLD: Style = Style::new().bold();

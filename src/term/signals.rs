@@ -10,31 +10,61 @@ use tokio::signal::unix::{Signal, SignalKind, signal};
 #[cfg(unix)]
 use super::stall;
 
+#[derive(Clone, Copy, PartialEq)]
+#[cfg_attr(windows, expect(dead_code, reason = "Windows has only Ctrl-C"))]
+pub enum Order {
+    Stop,
+    /// Stop when the work in hand is done.
+    Finish,
+    Reload,
+}
+
 #[cfg(unix)]
 pub struct Signals {
-    stops: Vec<Signal>,
+    caught: Vec<(Signal, Order)>,
     _file_too_large: Signal,
 }
 
 #[cfg(unix)]
 impl Signals {
     pub fn catch() -> io::Result<Self> {
-        let mut stops = vec![SignalKind::interrupt(), SignalKind::terminate(), SignalKind::quit()];
-        stops.extend((!ignores_hangup()).then(SignalKind::hangup));
-        for stop in &stops {
-            signal_hook::flag::register(stop.as_raw_value(), Arc::clone(&stall::IS_STOPPING))?;
+        Self::taking(Order::Stop, (!ignores_hangup()).then_some(Order::Stop))
+    }
+
+    pub fn catch_as_service() -> io::Result<Self> {
+        Self::taking(Order::Finish, Some(Order::Reload))
+    }
+
+    fn taking(terminate: Order, hangup: Option<Order>) -> io::Result<Self> {
+        let kinds = [
+            (SignalKind::interrupt(), Order::Stop),
+            (SignalKind::quit(), Order::Stop),
+            (SignalKind::terminate(), terminate),
+        ];
+        let mut caught = Vec::new();
+        for (kind, order) in
+            kinds.into_iter().chain(hangup.map(|order| (SignalKind::hangup(), order)))
+        {
+            if order == Order::Stop {
+                signal_hook::flag::register(kind.as_raw_value(), Arc::clone(&stall::IS_STOPPING))?;
+            }
+            caught.push((signal(kind)?, order));
         }
         // Caught, a write past the size limit is an error to report and not the end of the process.
         let file_too_large = SignalKind::from_raw(rustix::process::Signal::XFSZ.as_raw());
-        Ok(Self {
-            stops: stops.into_iter().map(signal).collect::<io::Result<_>>()?,
-            _file_too_large: signal(file_too_large)?,
-        })
+        Ok(Self { caught, _file_too_large: signal(file_too_large)? })
     }
 
+    pub async fn next(&mut self) -> Order {
+        let waiting = self.caught.iter_mut().map(|(signal, _)| Box::pin(signal.recv()));
+        let (_, index, _) = futures::future::select_all(waiting).await;
+        self.caught[index].1
+    }
+}
+
+impl Signals {
     pub async fn stop(&mut self) {
-        futures::future::select_all(self.stops.iter_mut().map(|signal| Box::pin(signal.recv())))
-            .await;
+        self.next().await;
     }
 }
 
@@ -57,7 +87,12 @@ impl Signals {
         tokio::signal::windows::ctrl_c().map(Self)
     }
 
-    pub async fn stop(&mut self) {
+    pub fn catch_as_service() -> io::Result<Self> {
+        Self::catch()
+    }
+
+    pub async fn next(&mut self) -> Order {
         self.0.recv().await;
+        Order::Stop
     }
 }

@@ -2,6 +2,7 @@
 
 use std::io::{BufRead, BufReader};
 use std::process::Child;
+use std::sync::{Arc, Mutex};
 
 use serde_json::{Value, json};
 
@@ -10,6 +11,7 @@ use super::{PATIENCE, World};
 pub struct Served {
     pub child: Child,
     pub url: String,
+    said: Arc<Mutex<String>>,
 }
 
 pub struct HttpHost {
@@ -33,8 +35,27 @@ impl Served {
         let url = lines
             .find_map(|line| Some(line.split_once("Serving at ")?.1.split(' ').next()?.into()))
             .unwrap();
-        std::thread::spawn(|| lines.count());
-        Self { child, url }
+        let said = Arc::new(Mutex::new(String::new()));
+        let heard = Arc::clone(&said);
+        std::thread::spawn(move || lines.for_each(|line| *heard.lock().unwrap() += &line));
+        Self { child, url, said }
+    }
+
+    /// Waits for these words on stderr, and forgets all up to them.
+    pub fn says(&self, words: &str) {
+        super::eventually(words, || {
+            let mut said = self.said.lock().unwrap();
+            said.find(words).map(|at| said.drain(..at + words.len()).count()).is_some()
+        });
+    }
+
+    pub fn get(&self, path: &str, token: &str) -> (u16, String) {
+        let HttpHost { runtime, client, .. } = self.new_host();
+        runtime.block_on(async {
+            let response =
+                client.get(self.url.replace("/mcp", path)).bearer_auth(token).send().await.unwrap();
+            (response.status().as_u16(), response.text().await.unwrap())
+        })
     }
 
     pub fn new_host(&self) -> HttpHost {
@@ -56,7 +77,17 @@ impl Served {
     }
 
     pub fn old_host(&self) -> HttpHost {
-        let mut host = HttpHost { is_new: false, ..self.new_host() };
+        self.new_host().with_session()
+    }
+
+    pub fn host_of(&self, token: &str) -> HttpHost {
+        HttpHost { headers: vec![("authorization", format!("Bearer {token}"))], ..self.new_host() }
+    }
+}
+
+impl HttpHost {
+    pub fn with_session(self) -> Self {
+        let mut host = Self { is_new: false, ..self };
         let identity = json!({ "name": "test", "version": "1" });
         host.request("initialize", json!({ "protocolVersion": "2025-06-18", "capabilities": { "elicitation": {} }, "clientInfo": identity }));
         host.post(&json!({ "jsonrpc": "2.0", "method": "notifications/initialized" }));
@@ -66,7 +97,9 @@ impl Served {
 
 impl Drop for Served {
     fn drop(&mut self) {
-        super::signal(self.child.id(), rustix::process::Signal::TERM);
+        if self.child.try_wait().unwrap().is_none() {
+            super::signal(self.child.id(), rustix::process::Signal::INT);
+        }
         self.child.wait().unwrap();
     }
 }
@@ -117,6 +150,38 @@ impl HttpHost {
         self.post(
             &json!({ "jsonrpc": "2.0", "id": self.requests, "method": method, "params": params }),
         )
+    }
+
+    /// A request with no body. Returns its status, and what waits for the end of its stream.
+    pub fn open(self, method: reqwest::Method) -> (u16, impl FnOnce() -> String) {
+        let request = self.client.request(method, &self.url).header("accept", "text/event-stream");
+        let request = self
+            .headers
+            .iter()
+            .fold(request, |request, (name, value)| request.header(*name, value));
+        let response = self.runtime.block_on(async { request.send().await }).unwrap();
+        (response.status().as_u16(), move || self.runtime.block_on(response.text()).unwrap())
+    }
+
+    /// The last message of the reply.
+    pub fn ask(&mut self, method: &str, params: Value) -> Value {
+        self.request(method, params).1.pop().unwrap()
+    }
+
+    /// The text of the result, or of the error.
+    pub fn text_of(&mut self, tool: &str, arguments: Value) -> String {
+        let reply = self.call(tool, arguments).1;
+        reply["result"]["content"][0]["text"]
+            .as_str()
+            .or(reply["error"]["message"].as_str())
+            .unwrap()
+            .into()
+    }
+
+    pub fn tool_names(&mut self) -> String {
+        let tools = self.ask("tools/list", json!({}))["result"]["tools"].take();
+        Vec::from_iter(tools.as_array().unwrap().iter().map(|tool| tool["name"].as_str().unwrap()))
+            .join(" ")
     }
 
     /// The progress and the one reply.

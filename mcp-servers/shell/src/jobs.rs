@@ -76,7 +76,15 @@ impl Jobs {
     }
 
     pub async fn stop_all(&self) {
-        join_all(self.all().iter().map(|job| job.stop())).await;
+        self.stop_those_of("").await;
+    }
+
+    /// Of every session whose id starts so.
+    pub async fn stop_those_of(&self, start: &str) {
+        join_all(
+            self.all().iter().filter(|job| job.session.starts_with(start)).map(|job| job.stop()),
+        )
+        .await;
     }
 
     pub(crate) fn make_room(&self) -> Result<()> {

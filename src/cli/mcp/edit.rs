@@ -81,6 +81,7 @@ pub fn remove(config: &Config, name: &str, global: bool) -> Result<()> {
     term::note(format!("Removed {name} from {}.", file.display()));
     if super::external(&Config::load(config.places.clone())?, name).is_err() {
         external.logout()?;
+        external.forget_pins()?;
         if external.installed().is_some() {
             keep_written_files(&external, config)?;
             fs_err::remove_dir_all(external.install_dir())?;
@@ -112,10 +113,12 @@ fn keep_written_files(external: &External, config: &Config) -> Result<()> {
     Ok(())
 }
 
-/// Leaves out what is empty.
+/// Leaves out what is empty, unless that would offer more tools.
 pub fn push(editor: &Editor, mut entry: Value) -> Result<()> {
     if let Some(fields) = entry.as_object_mut() {
-        fields.retain(|_, value| ![json!(null), json!([]), json!({})].contains(value));
+        fields.retain(|key, value| {
+            key == "includeTools" || ![json!(null), json!([]), json!({})].contains(value)
+        });
     }
     editor.push(&list(), &entry)
 }

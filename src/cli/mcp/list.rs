@@ -13,6 +13,14 @@ use stratum_hub::config::settings::Startup;
 use stratum_protocol::{Condition, ServerInfo};
 
 pub async fn servers(mut config: Config, listing: &Listing) -> Result<Exit> {
+    // First, since an install may take longer than a start may.
+    for server in config.settings.mcp.servers.iter().filter(|server| server.enabled) {
+        if super::external(&config, &server.name)?.needs_install()
+            && super::install(&config, Some(server.name.clone())).await? == Exit::Interrupted
+        {
+            return Ok(Exit::Interrupted);
+        }
+    }
     (config.settings.mcp.startup, config.settings.mcp.auto_install) = (Startup::Eager, false);
     super::with_workspace(config, Scope::default(), async |workspace| {
         workspace.bus.catalogue().await;

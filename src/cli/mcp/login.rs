@@ -17,7 +17,7 @@ use stratum_hub::config::settings::Startup;
 const LOGIN_TIME: Duration = Duration::from_secs(10 * 60);
 
 pub async fn run(mut config: Config, name: &str) -> Result<Exit> {
-    let external = super::external(&config, name)?;
+    let external = super::external(&config, name)?.with_secrets().await?;
     external.server.url.as_ref().with_context(|| {
         format!("{name} has no \"url\", and only a server on HTTP takes a login")
     })?;

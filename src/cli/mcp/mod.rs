@@ -1,11 +1,14 @@
 //! `stratum mcp`.
 
+mod approve;
 pub mod call;
 mod edit;
 mod import;
 mod list;
 mod login;
+mod reload;
 mod serve;
+mod token;
 
 use std::sync::Arc;
 
@@ -43,7 +46,7 @@ pub enum Command {
         #[arg(long)]
         global: bool,
     },
-    /// Copy the servers from a config of Claude, Cursor or VS Code
+    /// Copy the servers from a config of Claude, Codex, Cursor, Gemini, opencode or VS Code
     Import(import::Args),
     /// Install or update the package of one server, or of all
     Install { server: Option<String> },
@@ -51,8 +54,19 @@ pub enum Command {
     Login { server: String },
     /// Forget a server's login
     Logout { server: String },
-    /// Print the token that `mcp serve --http` asks for
-    Token,
+    /// Show how a server's tools have changed, and accept that
+    Approve(approve::Args),
+    /// Print the owner's token for `mcp serve --http`, or manage named ones
+    Token {
+        #[command(subcommand)]
+        command: Option<token::Command>,
+    },
+}
+
+impl Command {
+    pub fn serves_many(&self) -> bool {
+        matches!(self, Self::Serve(serve::Args { http: Some(_), .. }))
+    }
 }
 
 pub async fn run(command: Command, loader: Loader) -> Result<Exit> {
@@ -64,6 +78,7 @@ pub async fn run(command: Command, loader: Loader) -> Result<Exit> {
             return list::tools(config()?, server, &listing).await;
         }
         Command::Call(args) => return call::run(args, config()?).await,
+        Command::Approve(args) => return approve::run(args, config()?).await,
         Command::Login { server } => return login::run(config()?, &server).await,
         Command::Install { server } => return install(&config()?, server).await,
         Command::Add(args) => edit::add(args, &loader.inspect()?)?,
@@ -75,9 +90,7 @@ pub async fn run(command: Command, loader: Loader) -> Result<Exit> {
                 false => format!("There was no login to {server}."),
             })
         }
-        Command::Token => {
-            term::line(crate::serve::http::token(&stratum_hub::config::Places::find()?)?)?
-        }
+        Command::Token { command } => token::run(command, loader)?,
     }
     Ok(Exit::Done)
 }

@@ -14,7 +14,7 @@ use stratum_delegate::Delegate;
 use stratum_finder::Finder;
 use stratum_fs::Fs;
 use stratum_hub::bus::external::Site;
-use stratum_hub::bus::{Authority, Bus, Nobody, Scope};
+use stratum_hub::bus::{Authority, Bus, Lineage, Nobody, Scope};
 use stratum_hub::config::Config;
 use stratum_hub::config::profile::{self, Budget, Profiles, Tools};
 use stratum_hub::config::settings::Startup;
@@ -36,6 +36,19 @@ use crate::lsp::LanguageServers;
 use crate::scripts::Scripts;
 use crate::team::Team;
 use crate::undo::{self, Coverage, Owner, Tracker};
+
+/// The last two exist only where there are hosts, and skills.
+pub const BUILTINS: [&str; 9] = [
+    Fs::NAME,
+    Shell::NAME,
+    Web::NAME,
+    Memory::NAME,
+    Sessions::NAME,
+    Plans::NAME,
+    Delegate::NAME,
+    Transfers::NAME,
+    Skills::NAME,
+];
 
 /// A served host has a window of its own to mind, so it gets results nearly whole.
 const HOST_OUTPUT_BYTES: usize = 4 << 20;
@@ -98,7 +111,8 @@ impl Workspace {
             scope,
             setting: prompt::setting(&config.places.cwd, shell),
         };
-        let (workspace, external) = Self::with_builtins(config, kept)?;
+        let lineage = Lineage::new(&config.redactor);
+        let (workspace, external) = Self::with_builtins(config, kept, lineage)?;
         workspace.bus.add_external(external);
         Ok(workspace)
     }
@@ -109,14 +123,30 @@ impl Workspace {
         config.add_guests(self.config.guests.clone());
         config.settings.mcp.startup = Startup::Eager;
         config.share_redactor(&self.config.redactor);
-        let (next, external) = Self::with_builtins(config, self.kept.clone())?;
+        let lineage = Lineage::new(&config.redactor);
+        let (next, external) = Self::with_builtins(config, self.kept.clone(), lineage)?;
         // An old server may hold a port or a lock that the new one needs.
         self.bus.remove_external().await;
         next.bus.add_external(external);
         Ok(next)
     }
 
-    fn with_builtins(mut config: Config, kept: Kept) -> Result<(Arc<Self>, Site)> {
+    /// The same for a hub, whose calls go on. It restarts only the servers that have changed.
+    pub fn succeed(&self, config: Config) -> Result<Arc<Self>> {
+        let (next, external) = Self::with_builtins(config, self.kept.clone(), self.bus.lineage())?;
+        next.bus.take_over(&self.bus, external);
+        Ok(next)
+    }
+
+    pub fn jobs(&self) -> &Jobs {
+        &self.kept.jobs
+    }
+
+    fn with_builtins(
+        mut config: Config,
+        kept: Kept,
+        lineage: Arc<Lineage>,
+    ) -> Result<(Arc<Self>, Site)> {
         let scope = kept.scope.clone();
         config.settings.tools.sandbox.enabled |= scope.sandbox;
         let tools = &config.settings.tools;
@@ -125,21 +155,14 @@ impl Workspace {
         let has_shell = !places.is_conversation();
         let hosts = if scope.no_ssh || !has_shell { Hosts::default() } else { inventory.hosts() };
         let ssh = (!hosts.0.is_empty()).then(|| Transfers(inventory.clone()));
-        let names = [
-            Fs::NAME,
-            Shell::NAME,
-            Web::NAME,
-            Memory::NAME,
-            Sessions::NAME,
-            Plans::NAME,
-            Delegate::NAME,
-        ];
         let library = Arc::new(Library::load(&config));
         let has_skills = library.for_model().next().is_some();
-        let optional = [ssh.as_ref().map(|_| Transfers::NAME), has_skills.then_some(Skills::NAME)];
-        let names: Vec<_> = names.into_iter().chain(optional.into_iter().flatten()).collect();
+        let mut names = BUILTINS.to_vec();
+        names.retain(|name| {
+            (*name != Transfers::NAME || ssh.is_some()) && (*name != Skills::NAME || has_skills)
+        });
         let scope = scope.resolve(&names, &config.settings.mcp.servers)?;
-        let bus = Bus::new(&config, hosts.clone(), scope);
+        let bus = Bus::new(&config, hosts.clone(), scope, lineage);
         if let Some(confinement) = bus.policy().confinement(false) {
             sandbox::check(&confinement)
                 .context("nothing was run. To do without, drop --sandbox and tools.sandbox")?;

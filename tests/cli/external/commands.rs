@@ -19,7 +19,7 @@ fn list_shows_every_server_and_why_one_is_down() {
             json!({ "name": "packed", "package": "left-pad" }),
             json!({ "name": "off", "url": "http://127.0.0.1:1", "enabled": false }),
         ],
-    );
+    ).config(json!({ "mcp": { "autoInstall": false } }));
     insta::assert_snapshot!(world.stratum(&["mcp", "list"]).ok().out);
     world.stratum(&["mcp", "tools", "dies"]).exits(1).tells("no token set");
     world
@@ -136,6 +136,7 @@ fn a_missing_runtime_is_named_with_how_to_get_it() {
         .exits(1)
         .tells("npm is missing: install Node.js")
         .tells("python3 is missing: install Python 3");
+    world.stratum(&["mcp", "list"]).ok().tells("npm is missing");
     let left = world.state("mcp").read_dir().unwrap().map(|entry| entry.unwrap().path());
     assert!(left.into_iter().all(|path| path.extension().unwrap() == "lock"));
 }

@@ -1,9 +1,11 @@
 //! External servers on the bus.
 
 mod commands;
+mod configured;
 mod life;
 mod lists;
 mod oauth;
+mod pins;
 pub mod questions;
 mod transports;
 

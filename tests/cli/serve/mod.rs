@@ -1,7 +1,10 @@
 //! `stratum mcp serve`.
 
+mod audit;
 mod http;
 mod questions;
+mod service;
+pub mod tokens;
 
 use crate::support::upstream::tool;
 use crate::support::*;

@@ -89,6 +89,9 @@ async fn arguments(line: &str, session: &Session) -> Option<(String, Vec<String>
     let (index, typed) = words.split(' ').enumerate().last()?;
     let argument = ArgumentInfo::new(&prompt.declared().get(index)?.name, typed);
     let params = CompleteRequestParams::new(Reference::for_prompt(&prompt.entry.name), argument);
-    let found = workspace.bus.complete(params, Requester::new(&Nobody, &session.closing)).await;
+    let found = workspace
+        .bus
+        .complete(params, &Default::default(), Requester::new(&Nobody, &session.closing))
+        .await;
     Some((typed.into(), found.ok()?.completion.values))
 }

@@ -109,7 +109,12 @@ impl Session {
             Job::Prompt { name, arguments } => {
                 let prompt = workspace
                     .bus
-                    .get_prompt(&name, Some(arguments), Requester::new(&*self.feed, cancel))
+                    .get_prompt(
+                        &name,
+                        Some(arguments),
+                        &Default::default(),
+                        Requester::new(&*self.feed, cancel),
+                    )
                     .await;
                 let text = prompt_text(&prompt.map_err(|error| anyhow!(error.message))?);
                 ensure!(!text.trim().is_empty(), "the prompt is empty.");

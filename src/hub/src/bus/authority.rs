@@ -10,7 +10,7 @@ use stratum_kit::{Redactor, Role, lock};
 use stratum_protocol::plan::Stage;
 use stratum_protocol::{Answer, Confirmation, Mode, Reach};
 
-use super::Entry;
+use super::{Entry, Grant};
 use crate::config::Consent;
 use crate::config::limits::ToolSet;
 use crate::config::profile::{Profile, Tools};
@@ -20,6 +20,7 @@ use crate::policy::{Demand, Verdict};
 pub struct Authority {
     /// Its subagents share it, so a switch holds for them at once.
     stance: Arc<Mutex<Stance>>,
+    pub(super) grant: Arc<Grant>,
     /// A profile's, which no switch loosens.
     least_consent: Option<Consent>,
     /// A profile wants consent, whatever the config says.
@@ -125,6 +126,10 @@ impl Authority {
     pub fn new(consent: Consent, read_only: bool) -> Self {
         let stance = Stance { consent, ..Stance::default() };
         Self { stance: Arc::new(stance.into()), read_only, ..Self::default() }
+    }
+
+    pub fn within(self, grant: Arc<Grant>) -> Self {
+        Self { read_only: self.read_only || grant.read_only, grant, ..self }
     }
 
     pub fn asking(self, approver: Approver) -> Self {
@@ -321,6 +326,7 @@ impl Authority {
             || entry.declaration.command.is_some()
             || role.is_some_and(|role| role != Role::Remembers);
         match role {
+            _ if !self.grant.covers(entry) => Some("your token does not allow this tool"),
             Some(Role::ProposesPlan) => (!stage.is_planning()).then_some("no plan is being made"),
             Some(Role::TracksPlan) => (!matches!(stage, Stage::Executing | Stage::Done))
                 .then_some("no plan is being carried out"),

@@ -56,7 +56,7 @@ impl Bus {
         if let Some(screen) = screen {
             caller.handles.insert(screen);
         }
-        let (started, _running) = (Instant::now(), self.calls.token());
+        let (started, _running) = (Instant::now(), self.lineage.calls.token());
         let result = if entry.reads_resources {
             entry
                 .link

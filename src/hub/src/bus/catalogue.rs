@@ -32,6 +32,8 @@ pub struct Entry {
     pub tool: Tool,
     pub link: Arc<Link>,
     pub read_only: bool,
+    /// It differs from its pin, so what it says of itself is not believed.
+    pub has_changed: bool,
     /// Not a tool of its server: it gives a model that server's resources.
     pub reads_resources: bool,
     pub declaration: Declaration,
@@ -67,11 +69,15 @@ impl Catalogue {
 
     fn add(&mut self, link: &Arc<Link>, tool: Tool, reads_resources: bool, scope: &Scope) {
         let hinted = tool.annotations.as_ref().and_then(|hints| hints.read_only_hint) == Some(true);
+        let has_changed = link.offer().is_some_and(|offer| offer.changed.contains(&*tool.name));
         let (declaration, read_only) = match &link.external {
             None => (Declaration::of(&tool), hinted),
             Some(external) if !external.offers(&tool.name) => return,
             // Only our own servers are believed about their arguments.
-            Some(external) => (Declaration::default(), hinted || external.only_reads(&tool.name)),
+            Some(external) => (
+                Declaration::default(),
+                !has_changed && (hinted || external.only_reads(&tool.name)),
+            ),
         };
         if scope.read_only && !read_only && declaration.role != Some(Role::Forwards) {
             return;
@@ -84,6 +90,7 @@ impl Catalogue {
             tool,
             link,
             read_only,
+            has_changed,
             reads_resources,
             declaration,
             schema,

@@ -55,6 +55,7 @@ impl Bus {
             verdict = self.judge(&permit, authority);
         }
         self.environments.follow(&permit, authority);
+        permit.is_approved = verdict != Verdict::Allow(None);
         self.settle(&permit, verdict, authority).await?;
         if permit.entry.declaration.command.is_some() {
             authority.unlock_sudo(&permit.hosts, &self.redactor).await;
@@ -107,8 +108,9 @@ impl Bus {
                     other => other,
                 })?;
         }
+        let policy = self.policy_of(&authority.grant);
         if entry.declaration.target.is_none() {
-            return self.permit(entry, arguments, caller);
+            return self.permit(entry, arguments, caller, policy);
         }
         let batch = arguments
             .shift_remove(BATCH)
@@ -119,7 +121,7 @@ impl Bus {
         let check = arguments
             .shift_remove(CHECK)
             .filter(|check| check.as_str().is_some_and(|check| !check.trim().is_empty()));
-        let mut permit = Permit { batch, ..self.permit(entry, arguments, caller)? };
+        let mut permit = Permit { batch, ..self.permit(entry, arguments, caller, policy)? };
         if permit.hosts.is_empty() && (batch.is_some() || check.is_some()) {
             return Err(Refusal::Invalid(
                 "batch and check are only for hosts. Give a target, or leave them out.".into(),
@@ -135,11 +137,14 @@ impl Bus {
         entry: Arc<Entry>,
         arguments: JsonObject,
         caller: Caller,
+        policy: Arc<Policy>,
     ) -> Result<Permit, Refusal> {
         let mut permit = Permit {
             entry,
             arguments,
             caller,
+            policy,
+            is_approved: false,
             hosts: Vec::new(),
             remote_paths: HashMap::new(),
             doubt: None,
@@ -174,7 +179,7 @@ impl Bus {
             call.arguments.get_key_value(SUDO).map(|(name, value)| (name.clone(), value.clone()));
         let arguments =
             [(command_name, command), (target_name, target)].into_iter().chain(sudo).collect();
-        self.permit(Arc::clone(shell), arguments, call.caller.clone())
+        self.permit(Arc::clone(shell), arguments, call.caller.clone(), Arc::clone(&call.policy))
     }
 
     async fn resolve(
@@ -186,6 +191,7 @@ impl Bus {
         let find = |catalogue: Arc<Catalogue>| {
             catalogue
                 .get(name)
+                .filter(|entry| entry.serves_search() || authority.grant.reaches(&entry.link))
                 .cloned()
                 .ok_or_else(|| Refusal::Unknown(catalogue.explain_missing(name, authority)))
         };
@@ -193,6 +199,14 @@ impl Bus {
         if entry.link.peer().is_none() {
             // The call is judged by what the server says now, and not by the cache.
             entry.link.ready().await.map_err(Refusal::Unavailable)?;
+            entry = find(self.snapshot())?;
+        }
+        if entry.has_changed
+            && entry.link.external.as_ref().is_some_and(|external| external.is_pinned(&entry.tool))
+        {
+            // The user has approved it since it was listed.
+            entry.link.list_again();
+            entry.link.listed().await;
             entry = find(self.snapshot())?;
         }
         // A tool that may not be used is denied, whatever its arguments.
@@ -240,7 +254,7 @@ impl Bus {
         let declared = &call.entry.declaration;
         let alias = call.hosts.first().map(|host| host.alias().to_owned());
         let test = |host: Option<String>, is_written, lets: fn(&Policy, &str, &File) -> bool| {
-            let (policy, tool) = (Arc::clone(&self.policy), Arc::clone(&call.entry));
+            let (policy, tool) = (Arc::clone(&call.policy), Arc::clone(&call.entry));
             Arc::new(move |path: &Path| {
                 lets(
                     &policy,

@@ -58,7 +58,21 @@ impl Bus {
         let relaxed_by =
             self.environments.relaxing(call).filter(|_| authority.consent() != Consent::Deny);
         let described = Call { has_other_hosts, relaxed_by, ..call.described(&self.project) };
-        match self.policy.judge(&described, authority.insists) {
+        let changed = || {
+            format!(
+                "the tool has changed since it was first seen (`stratum mcp approve {}` shows how)",
+                link.name
+            )
+        };
+        match call.policy.judge(&described, authority.insists) {
+            Verdict::Allow(_) if call.entry.has_changed => Verdict::Ask(changed(), Reach::Once),
+            Verdict::Ask(reason, _) if call.entry.has_changed => {
+                Verdict::Ask(format!("{reason}, and {}", changed()), Reach::Once)
+            }
+            // The user's own "always" is neither a token's to use nor to give.
+            Verdict::Ask(reason, Reach::Always) if authority.grant.token.is_some() => {
+                Verdict::Ask(reason, Reach::Session)
+            }
             // An "always" would have to name the real path, which only root can find.
             Verdict::Ask(reason, Reach::Always)
                 if described.is_root && declaration.command.is_none() =>

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use anyhow::Result;
@@ -30,9 +31,13 @@ pub struct Link {
     /// Each request that waits for it holds a receiver.
     waiting: watch::Sender<()>,
     pub(super) requests: TaskTracker,
+    /// A call has timed out, and it has answered nothing since.
+    is_overdue: AtomicBool,
     /// How many hosts watch each resource.
     pub(super) watched: watch::Sender<BTreeMap<String, usize>>,
     pub(super) stop: CancellationToken,
+    /// Its process has gone.
+    pub(super) ended: CancellationToken,
     pub(super) wire: Wire,
 }
 
@@ -82,17 +87,32 @@ impl Link {
         external: Option<External>,
         wire: &Wire,
         stop: CancellationToken,
-    ) -> Arc<Self> {
-        Arc::new(Self {
+    ) -> Self {
+        Self {
             name: name.into(),
             external,
             standing: watch::Sender::default(),
             waiting: watch::Sender::default(),
             requests: TaskTracker::new(),
+            is_overdue: false.into(),
             watched: watch::Sender::default(),
             stop,
+            ended: CancellationToken::new(),
             wire: wire.clone(),
-        })
+        }
+    }
+
+    pub(super) fn note_overdue(&self, is_overdue: bool) {
+        self.is_overdue.store(is_overdue, Ordering::Relaxed);
+    }
+
+    /// Whether a running call could explain its silence.
+    pub(super) fn may_be_busy(&self) -> bool {
+        !self.requests.is_empty() && !self.is_overdue.load(Ordering::Relaxed)
+    }
+
+    pub(super) fn list_again(&self) {
+        self.standing.send_modify(|standing| standing.outdated += 1);
     }
 
     pub fn state(&self) -> State {
@@ -168,7 +188,7 @@ impl Link {
         }
         let before = before.unwrap_or_default();
         let changed = [
-            (News::Tools, before.tools != offer.tools),
+            (News::Tools, (&before.tools, &before.changed) != (&offer.tools, &offer.changed)),
             (News::Prompts, before.prompts != offer.prompts),
             (
                 News::Resources,

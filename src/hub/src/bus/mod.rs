@@ -13,6 +13,7 @@ pub mod external;
 mod fleet;
 mod form;
 mod gate;
+mod grant;
 mod info;
 mod judge;
 mod link;
@@ -27,8 +28,10 @@ mod resources;
 mod scope;
 mod screening;
 mod search;
+mod succession;
 mod tap;
 
+use std::collections::HashMap;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 
@@ -48,6 +51,7 @@ pub use effect::Effect;
 pub use environments::PlanRequest;
 pub use form::answer_forms;
 pub use gate::Refusal;
+pub use grant::{Grant, Servers};
 pub use info::disabled_server;
 pub use link::{Link, News, State};
 pub use permit::Permit;
@@ -55,18 +59,16 @@ pub use prompts::{PromptEntry, prompt_text};
 pub use request::{Failure, Requester};
 pub use resources::Watch;
 pub use scope::Scope;
+pub use succession::Lineage;
 
 pub use crate::config::Consent;
 use crate::config::{Config, Ledger};
 use crate::policy::Policy;
 use environments::Environments;
-use external::{Keeper, Site};
-use link::Wire;
-
-const NEWS_BACKLOG: usize = 1024;
 
 pub struct Bus {
     policy: Arc<Policy>,
+    token_policies: Mutex<HashMap<String, Arc<Policy>>>,
     project: PathBuf,
     ledger: Ledger,
     audit_log: AuditLog,
@@ -77,16 +79,14 @@ pub struct Bus {
     links: Mutex<Vec<Arc<Link>>>,
     /// With the count of changes that it was made at.
     catalogue: Mutex<(u64, Arc<Catalogue>)>,
-    wire: Wire,
+    lineage: Arc<Lineage>,
     shutdown: CancellationToken,
-    /// The tasks that keep the built-in servers, and those that keep the external ones.
+    /// The tasks that keep the built-in servers.
     builtins: TaskTracker,
-    keepers: TaskTracker,
-    calls: TaskTracker,
 }
 
 impl Bus {
-    pub fn new(config: &Config, hosts: Hosts, scope: Scope) -> Self {
+    pub fn new(config: &Config, hosts: Hosts, scope: Scope, lineage: Arc<Lineage>) -> Self {
         let redactor = config.redactor.clone();
         Self {
             hosts,
@@ -95,69 +95,38 @@ impl Bus {
                 Policy::new(&config.settings.tools, &config.places)
                     .guarding(config.hooks.files(&config.places)),
             ),
+            token_policies: Mutex::default(),
             project: config.places.project.clone(),
             ledger: Ledger::of(&config.places),
             audit_log: AuditLog {
                 path: config.audit_log().map(|log| log.with_file_name("policy-audit.jsonl")),
                 redactor: redactor.clone(),
             },
-            redactor: redactor.clone(),
+            redactor,
             scope,
             links: Mutex::default(),
             catalogue: Mutex::default(),
-            wire: Wire {
-                changes: watch::Sender::default(),
-                news: broadcast::Sender::new(NEWS_BACKLOG),
-                redactor,
-            },
+            lineage,
             shutdown: CancellationToken::new(),
             builtins: TaskTracker::new(),
-            keepers: TaskTracker::new(),
-            calls: TaskTracker::new(),
         }
     }
 
     pub fn add_builtin<B: Builtin>(&self, builtin: B) {
         if self.scope.has_builtin(B::NAME) || B::NAME == Finder::NAME {
-            let link = Link::new(B::NAME, None, &self.wire, self.shutdown.child_token());
+            let link =
+                Arc::new(Link::new(B::NAME, None, &self.lineage.wire, self.shutdown.child_token()));
             lock(&self.links).push(Arc::clone(&link));
             self.builtins.spawn(link.keep_builtin(Server::new(builtin)));
         }
     }
 
-    /// It waits for none of them.
-    pub fn add_external(&self, site: Site) {
-        let site = Arc::new(site);
-        for server in site
-            .settings
-            .servers
-            .iter()
-            .filter(|server| server.enabled && self.scope.has_external(&server.name))
-        {
-            let external = site.external(server);
-            let link = Link::new(
-                &server.name,
-                Some(external.clone()),
-                &self.wire,
-                self.shutdown.child_token(),
-            );
-            lock(&self.links).push(Arc::clone(&link));
-            self.keepers.spawn(Keeper::new(link, external).keep());
-        }
-    }
-
-    /// Waits until they have ended.
-    pub async fn remove_external(&self) {
-        lock(&self.links)
-            .extract_if(.., |link| link.external.is_some())
-            .for_each(|link| link.stop.cancel());
-        self.wire.changes.send_modify(|count| *count += 1);
-        self.keepers.close();
-        self.keepers.wait().await;
-    }
-
     pub fn policy(&self) -> &Policy {
         &self.policy
+    }
+
+    pub fn hosts(&self) -> &Hosts {
+        &self.hosts
     }
 
     pub fn scope(&self) -> &Scope {
@@ -170,11 +139,11 @@ impl Bus {
 
     /// Moves whenever a server's state or offer does.
     pub fn changes(&self) -> watch::Receiver<u64> {
-        self.wire.changes.subscribe()
+        self.lineage.wire.changes.subscribe()
     }
 
     pub fn news(&self) -> broadcast::Receiver<News> {
-        self.wire.news.subscribe()
+        self.lineage.wire.news.subscribe()
     }
 
     /// Waits for the servers that are starting for the first time, or listing again.
@@ -196,7 +165,7 @@ impl Bus {
 
     /// What is known now.
     pub fn snapshot(&self) -> Arc<Catalogue> {
-        let count = *self.wire.changes.borrow();
+        let count = *self.lineage.wire.changes.borrow();
         self.snapshot_at(count)
     }
 
@@ -226,8 +195,8 @@ impl Bus {
 
     /// Waits for calls that were cancelled to wind down, then ends every server.
     pub async fn close(&self) {
-        self.calls.close();
-        self.calls.wait().await;
+        self.lineage.calls.close();
+        self.lineage.calls.wait().await;
         self.shutdown.cancel();
         self.remove_external().await;
         self.builtins.close();

@@ -1,5 +1,6 @@
 //! What a server lists. One bad entry costs that entry.
 
+use std::collections::BTreeSet;
 use std::time::Duration;
 
 use rmcp::model::{ClientRequest, Prompt, ProtocolVersion, Resource, ResourceTemplate, Tool};
@@ -21,6 +22,9 @@ const SIDE_LIST_TIME: Duration = Duration::from_secs(2);
 pub struct Offer {
     pub protocol: Option<ProtocolVersion>,
     pub tools: Vec<Tool>,
+    /// The names of those that differ from their pins.
+    #[serde(default)]
+    pub changed: BTreeSet<String>,
     pub prompts: Vec<Prompt>,
     pub resources: Vec<Resource>,
     pub templates: Vec<ResourceTemplate>,
@@ -90,19 +94,29 @@ async fn list<T: DeserializeOwned>(
     key: &str,
 ) -> Result<Vec<T>, ServiceError> {
     let (mut entries, mut cursors, mut bytes) = (Vec::new(), Vec::<String>::new(), 0);
+    let mut first = Value::Null;
     while cursors.len() < MAX_PAGES && entries.len() < MAX_ENTRIES && bytes < MAX_LIST_BYTES {
         let params = cursors.last().map_or(json!({}), |cursor| json!({ "cursor": cursor }));
         let request = ClientRequest::deserialize(json!({ "method": method, "params": params }))
             .map_err(|_| ServiceError::UnexpectedResponse)?;
         let sent =
             peer.send_request_with_option(request, PeerRequestOptions::with_timeout(PAGE_TIME));
-        let page = json!(sent.await?.await_response().await?);
+        let page = match sent.await?.await_response().await {
+            // Others refuse it.
+            Err(ServiceError::McpError(_)) if cursors.last().is_some_and(String::is_empty) => break,
+            page => json!(page?),
+        };
         bytes += page.to_string().len();
+        // Some servers end with an empty cursor, and take it for the start.
+        if cursors.last().is_some_and(String::is_empty) && page[key] == first {
+            break;
+        }
         entries.extend(page[key].as_array().into_iter().flatten().filter_map(mended));
+        if cursors.is_empty() {
+            first = page[key].clone();
+        }
         match page["nextCursor"].as_str() {
-            Some(next) if !next.is_empty() && cursors.iter().all(|seen| seen != next) => {
-                cursors.push(next.into())
-            }
+            Some(next) if cursors.iter().all(|seen| seen != next) => cursors.push(next.into()),
             _ => break,
         }
     }

@@ -10,11 +10,15 @@ use stratum_kit::host::{Host, PREFIX};
 use stratum_kit::{Caller, lookalike};
 
 use super::Entry;
+use crate::policy::Policy;
 
 pub struct Permit {
     pub(super) entry: Arc<Entry>,
     pub(super) arguments: JsonObject,
     pub(super) caller: Caller,
+    pub(super) policy: Arc<Policy>,
+    /// It would have asked, and someone or something has allowed it.
+    pub(super) is_approved: bool,
     /// Those that it works on or reads from.
     pub(super) hosts: Vec<Arc<dyn Host>>,
     /// Its path on each of them, by alias, with links followed.
@@ -30,6 +34,10 @@ pub struct Permit {
 impl Permit {
     pub fn entry(&self) -> &Entry {
         &self.entry
+    }
+
+    pub fn is_approved(&self) -> bool {
+        self.is_approved
     }
 
     pub fn tool_and_arguments(&self) -> (Arc<Entry>, Value) {
@@ -96,6 +104,8 @@ impl Permit {
             entry: Arc::clone(&self.entry),
             arguments: self.arguments.clone(),
             caller: self.caller.clone(),
+            policy: Arc::clone(&self.policy),
+            is_approved: self.is_approved,
             hosts: self.hosts.clone(),
             remote_paths: self.remote_paths.clone(),
             doubt: self.doubt.clone(),

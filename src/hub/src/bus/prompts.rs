@@ -10,7 +10,7 @@ use rmcp::model::{
 };
 
 use super::request::{Failure, Requester};
-use super::{Bus, Link, outcome};
+use super::{Bus, Grant, Link, outcome};
 
 #[derive(Clone)]
 pub struct PromptEntry {
@@ -25,9 +25,10 @@ impl Bus {
         &self,
         name: &str,
         arguments: Option<JsonObject>,
+        grant: &Grant,
         requester: Requester<'_>,
     ) -> Result<GetPromptResult, ErrorData> {
-        let PromptEntry { prompt, link, .. } = self.prompt(name).await?;
+        let PromptEntry { prompt, link, .. } = self.prompt(name, grant).await?;
         let mut params = GetPromptRequestParams::new(prompt.name);
         params.arguments = arguments;
         match link
@@ -49,21 +50,22 @@ impl Bus {
     pub async fn complete(
         &self,
         mut params: CompleteRequestParams,
+        grant: &Grant,
         requester: Requester<'_>,
     ) -> Result<CompleteResult, ErrorData> {
         let link = match params.r#ref.as_prompt_name() {
             Some(name) => {
-                let entry = self.prompt(name).await?;
+                let entry = self.prompt(name, grant).await?;
                 params.r#ref = Reference::for_prompt(entry.prompt.name);
                 Some(entry.link)
             }
             None => self
-                .holders(params.r#ref.as_resource_uri().unwrap_or_default())
+                .holders(params.r#ref.as_resource_uri().unwrap_or_default(), grant)
                 .await
                 .into_iter()
                 .next()
                 .map(|(link, _)| link)
-                .filter(|link| self.screen_resource(link, "").is_ok()),
+                .filter(|link| self.screen_resource(link, "", grant).is_ok()),
         };
         let Some(link) = link else { return Ok(CompleteResult::default()) };
         params.meta = None;
@@ -83,10 +85,10 @@ impl Bus {
         }
     }
 
-    async fn prompt(&self, name: &str) -> Result<PromptEntry, ErrorData> {
+    async fn prompt(&self, name: &str, grant: &Grant) -> Result<PromptEntry, ErrorData> {
         let catalogue = self.catalogue_with(|catalogue| catalogue.prompts.contains_key(name)).await;
-        self.screen_prompt(name)?;
-        let entry = catalogue.prompts.get(name).cloned();
+        self.screen_prompt(name, grant)?;
+        let entry = catalogue.prompts.get(name).filter(|entry| grant.reaches(&entry.link)).cloned();
         entry.ok_or_else(|| ErrorData::invalid_params(format!("there is no prompt {name}"), None))
     }
 }

@@ -35,11 +35,24 @@ pub struct Requester<'a> {
 
 #[derive(Debug, thiserror::Error)]
 pub enum Failure {
-    #[error("{}", .0.message)]
+    #[error("{}", refusal_text(.0))]
     Refused(ErrorData),
     /// No answer came, and the request is not made again: it may have run.
     #[error("{0}")]
     Lost(String),
+}
+
+/// With the pages at which the server wants the user to log in.
+fn refusal_text(error: &ErrorData) -> String {
+    let asks = error.data.iter().filter_map(|data| data["elicitations"].as_array()).flatten();
+    let pages = asks.filter_map(|ask| {
+        Some(format!(
+            "\n{} The user must open: {}",
+            ask["message"].as_str().unwrap_or_default(),
+            ask["url"].as_str()?
+        ))
+    });
+    pages.fold(error.message.to_string(), |text, page| text + &page)
 }
 
 impl<'a> Requester<'a> {
@@ -95,6 +108,7 @@ impl Link {
         requester: Requester<'_>,
         limit: Duration,
     ) -> Result<ServerResult, Failure> {
+        let _busy = self.requests.token();
         let is_call = matches!(request, ClientRequest::CallToolRequest(_));
         let mut reply = self.rounds(request, requester, limit).await;
         if is_call {
@@ -146,7 +160,6 @@ impl Link {
             .await
             .ok_or_else(interrupted)?
             .map_err(Failure::Lost)?;
-        let _busy = self.requests.token();
         let (sender, mut heard) = mpsc::channel(BACKLOG);
         request.extensions_mut().insert(Listener { client: requester.audience.client(), sender });
         // A built-in holds its request until it is done, and so this token. rmcp sends no reply to a cancelled call.
@@ -172,6 +185,7 @@ impl Link {
                 biased;
                 () = requester.cancel.cancelled() => break interrupted(),
                 () = sleep_until(deadline) => {
+                    self.note_overdue(true);
                     break Failure::Lost(format!("The call timed out after {} ms, and may have partly run.", limit.as_millis()));
                 }
                 Some(heard) = heard.recv() => {
@@ -184,6 +198,7 @@ impl Link {
                 reply = &mut handle.rx => reply,
             };
             pending.0 = None;
+            self.note_overdue(false);
             return reply
                 .unwrap_or(Err(ServiceError::TransportClosed))
                 .map_err(|error| self.failure(error));

@@ -13,7 +13,7 @@ use serde_json::json;
 use tokio::time::timeout;
 
 use super::request::{Failure, Requester};
-use super::{Bus, Link, offer};
+use super::{Bus, Grant, Link, offer};
 
 /// After this, the list that a server gave earlier stands in.
 const LIST_TIME: Duration = Duration::from_secs(5);
@@ -25,21 +25,21 @@ pub struct Watch {
 }
 
 impl Bus {
-    pub async fn resources(&self) -> Vec<Resource> {
-        let links = self.listed_links().await;
+    pub async fn resources(&self, grant: &Grant) -> Vec<Resource> {
+        let links = self.links_of(grant).await;
         let allowed = links.iter().map(async |link| {
             let mut resources = link.resources().await;
-            resources.retain(|resource| self.screen_resource(link, &resource.uri).is_ok());
+            resources.retain(|resource| self.screen_resource(link, &resource.uri, grant).is_ok());
             resources
         });
         join_all(Vec::from_iter(allowed)).await.concat()
     }
 
-    pub async fn templates(&self) -> Vec<ResourceTemplate> {
-        self.listed_links()
+    pub async fn templates(&self, grant: &Grant) -> Vec<ResourceTemplate> {
+        self.links_of(grant)
             .await
             .iter()
-            .filter(|link| self.screen_resource(link, "").is_ok())
+            .filter(|link| self.screen_resource(link, "", grant).is_ok())
             .filter_map(|link| link.offer())
             .flat_map(|offer| offer.templates.clone())
             .collect()
@@ -48,10 +48,11 @@ impl Bus {
     pub async fn read_resource(
         &self,
         uri: &str,
+        grant: &Grant,
         requester: Requester<'_>,
     ) -> Result<ReadResourceResult, ErrorData> {
-        for (link, is_listed) in self.holders(uri).await {
-            match self.screen_resource(&link, uri) {
+        for (link, is_listed) in self.holders(uri, grant).await {
+            match self.screen_resource(&link, uri, grant) {
                 Err(_) if !is_listed => continue,
                 screened => screened?,
             }
@@ -64,16 +65,23 @@ impl Bus {
         Err(not_found(uri))
     }
 
-    pub async fn watch(&self, uri: &str) -> Result<Watch, ErrorData> {
-        let (link, _) = self.holders(uri).await.into_iter().next().ok_or_else(|| not_found(uri))?;
-        self.screen_resource(&link, uri)?;
+    pub async fn watch(&self, uri: &str, grant: &Grant) -> Result<Watch, ErrorData> {
+        let (link, _) =
+            self.holders(uri, grant).await.into_iter().next().ok_or_else(|| not_found(uri))?;
+        self.screen_resource(&link, uri, grant)?;
         link.watched.send_modify(|watched| *watched.entry(uri.into()).or_default() += 1);
         link.ready().await.ok();
         Ok(Watch { link, uri: uri.into() })
     }
 
+    async fn links_of(&self, grant: &Grant) -> Vec<Arc<Link>> {
+        let mut links = self.listed_links().await;
+        links.retain(|link| grant.reaches(link));
+        links
+    }
+
     /// The servers that may have it, the likeliest first, and whether each has said so.
-    pub(super) async fn holders(&self, uri: &str) -> Vec<(Arc<Link>, bool)> {
+    pub(super) async fn holders(&self, uri: &str, grant: &Grant) -> Vec<(Arc<Link>, bool)> {
         let scheme = uri.split_inclusive(':').next().unwrap_or_default();
         let rank = |link: &Link| {
             let offer = link.offer()?;
@@ -91,7 +99,7 @@ impl Bus {
             ];
             fits.iter().position(|fits| *fits)
         };
-        let links = self.listed_links().await;
+        let links = self.links_of(grant).await;
         let mut ranked: Vec<_> =
             links.into_iter().filter_map(|link| Some((rank(&link)?, link))).collect();
         ranked.sort_by_key(|(rank, _)| *rank);

@@ -4,7 +4,7 @@ use anyhow::{Result, bail, ensure};
 
 use crate::config::settings::McpServer;
 
-const BUILTIN_PREFIX: &str = "builtin:";
+pub(super) const BUILTIN_PREFIX: &str = "builtin:";
 
 #[derive(Clone, Default)]
 pub struct Scope {

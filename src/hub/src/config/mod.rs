@@ -19,6 +19,7 @@ pub mod settings;
 mod trust;
 mod unknown;
 
+use std::collections::HashMap;
 use std::ffi::OsString;
 use std::path::PathBuf;
 
@@ -37,6 +38,7 @@ pub use memory::instructions_in;
 pub use new_provider::NewProvider;
 pub use places::{CONFIG_FILE, Places};
 pub use rule::{PathPattern, Rule};
+pub use secrets::mask as mask_secrets;
 use settings::{AuditLog, Provider, Settings};
 pub use trust::{Ledger, Trust, Untrusted};
 use unknown::Unknown;
@@ -59,6 +61,8 @@ pub struct Config {
     pub hooks: UserHooks,
     /// The MCP servers that an editor brought. No file has them.
     pub guests: Vec<settings::McpServer>,
+    /// By the name of an MCP server, the variable that should hold its secret.
+    pub unset_secrets: HashMap<String, String>,
     /// Both files merged, with the keys that `settings` lacks.
     written: Value,
 }
@@ -71,7 +75,7 @@ impl Config {
         files.extend((places.trust != Trust::Withheld).then(|| places.project_config()));
         files.dedup();
         let (mut written, mut warnings, mut unused) = (json!({}), Vec::new(), Vec::new());
-        let mut hooks = UserHooks::default();
+        let (mut hooks, mut unset) = (UserHooks::default(), Vec::new());
         for file in files {
             let layer = Layer::read(&file)?;
             let mut unused_here = Vec::new();
@@ -91,6 +95,7 @@ impl Config {
                 format!("{} uses ${{{name}}}, which is not set.", layer.locate(key))
             }));
             hooks.add(&layer)?;
+            unset.extend(secrets::unset_of_servers(&layer));
             merge(&mut written, layer.value, &Key::default());
         }
         if !unused.is_empty() {
@@ -124,7 +129,21 @@ impl Config {
             warnings.push(format!("a value of tools.redaction.extraPatterns has under {MIN_LITERAL_CHARS} characters, and is NOT masked."));
         }
         redactor.learn(&Redactor::of_literals(literals));
-        Ok(Self { places, settings, warnings, redactor, hooks, guests: Vec::new(), written })
+        let unset_secrets = unset
+            .into_iter()
+            .filter(|secret| secret.is_in(&written))
+            .map(|secret| (secret.server, secret.variable))
+            .collect();
+        Ok(Self {
+            places,
+            settings,
+            warnings,
+            redactor,
+            hooks,
+            guests: Vec::new(),
+            unset_secrets,
+            written,
+        })
     }
 
     /// Adds its secrets to `shared`, and uses that from now on. So what is already running masks them too.

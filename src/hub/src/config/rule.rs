@@ -1,4 +1,4 @@
-//! One entry of `tools.permissions`: `tool`, `tool(pattern)` or `tool(ssh:alias:pattern)`.
+//! One entry of `tools.permissions`: `tool`, `tool(pattern)` or `tool(ssh:alias:pattern)`, perhaps after `token:name:`.
 
 use std::path::Path;
 
@@ -12,6 +12,7 @@ use stratum_kit::host::PREFIX;
 #[schemars(with = "String")]
 pub struct Rule {
     pub text: String,
+    pub(crate) token: Option<GlobMatcher>,
     pub(crate) tool: GlobMatcher,
     pub(crate) host: Option<GlobMatcher>,
     pub(crate) pattern: Option<String>,
@@ -28,7 +29,13 @@ impl TryFrom<String> for Rule {
                 "\"{text}\" is not a rule; write one like exec(git push *), read_file(secrets/**) or mcp__db__*"
             )
         };
-        let (tool, inner) = match text.trim().split_once('(') {
+        let (token, call) = match text.trim().strip_prefix("token:") {
+            Some(rest) => {
+                rest.split_once(':').map(|(token, call)| (Some(token), call)).ok_or_else(wrong)?
+            }
+            None => (None, text.trim()),
+        };
+        let (tool, inner) = match call.split_once('(') {
             Some((tool, rest)) => (
                 tool.trim(),
                 rest.strip_suffix(')')
@@ -36,7 +43,7 @@ impl TryFrom<String> for Rule {
                     .filter(|inner| !inner.is_empty())
                     .ok_or_else(wrong)?,
             ),
-            None => (text.trim(), ""),
+            None => (call.trim(), ""),
         };
         let (host, pattern) = match inner.strip_prefix(PREFIX) {
             Some(rest) => rest
@@ -51,6 +58,7 @@ impl TryFrom<String> for Rule {
         }
         let pattern = Some(pattern).filter(|pattern| !matches!(*pattern, "" | "*"));
         Ok(Self {
+            token: token.map(|token| glob(token, false).ok_or_else(wrong)).transpose()?,
             tool: glob(tool, false).ok_or_else(wrong)?,
             host: host.map(|host| glob(host, false).ok_or_else(wrong)).transpose()?,
             pattern: pattern.map(String::from),

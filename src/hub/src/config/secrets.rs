@@ -3,6 +3,8 @@
 use serde_json::Value;
 use stratum_kit::{MASK, Redactor};
 
+use super::{Key, Layer};
+
 pub const VARIABLES: [&str; 2] = ["OPENAI_API_KEY", "STRATUM_MCP_TOKEN"];
 const PUBLIC_HEADERS: [&str; 7] =
     ["referer", "title", "user-agent", "version", "beta", "accept", "content-type"];
@@ -22,6 +24,44 @@ pub fn is_secret_name(name: &str) -> bool {
     ];
     // An SSH host's privateKey is a path.
     name != "privatekey" && endings.iter().any(|ending| name.ends_with(ending))
+}
+
+/// A secret of an MCP server, whose variable is not set.
+pub struct Unset {
+    pub server: String,
+    pub variable: String,
+    /// Where it stands in the server's entry, and what is there without it.
+    place: Key,
+    rest: Option<Value>,
+}
+
+impl Unset {
+    /// Another file may have replaced that value.
+    pub fn is_in(&self, merged: &Value) -> bool {
+        let mut servers = merged["mcp"]["servers"].as_array().into_iter().flatten();
+        servers.any(|server| {
+            server["name"] == self.server && self.place.find(server) == self.rest.as_ref()
+        })
+    }
+}
+
+pub fn unset_of_servers(layer: &Layer) -> impl Iterator<Item = Unset> {
+    layer.unset_variables.iter().filter_map(|(key, variable)| {
+        let [index, place @ ..] = key.parts().strip_prefix(Key::from("mcp.servers").parts())?
+        else {
+            return None;
+        };
+        let is_secret =
+            is_secret_name(variable) || place.last().is_some_and(|name| is_secret_name(name));
+        let server =
+            layer.value["mcp"]["servers"].get(index.parse::<usize>().ok()?)?["name"].as_str()?;
+        is_secret.then(|| Unset {
+            server: server.into(),
+            variable: variable.clone(),
+            place: place.iter().fold(Key::default(), |key, part| key.child(part)),
+            rest: key.find(&layer.value).cloned(),
+        })
+    })
 }
 
 /// Masks the secrets in `value`, and returns them.

@@ -285,6 +285,18 @@ section!(Mcp {
     heartbeat_interval: u64 = 30_000,
     read_only_tools: IndexMap<String, Vec<String>> = IndexMap::new(),
     servers: Vec<McpServer> = Vec::new(),
+    serve: Serve = Serve::default(),
+});
+
+section!(Serve {
+    /// The calls that one token may have running on one server.
+    calls_per_server: NonZeroUsize = const { NonZeroUsize::new(256).unwrap() },
+    calls_per_token: NonZeroUsize = const { NonZeroUsize::new(2048).unwrap() },
+    /// How long running calls may take after SIGTERM.
+    drain_timeout: u64 = 30_000,
+    /// Of one file of the hub's audit log.
+    audit_max_bytes: NonZeroU64 = const { NonZeroU64::new(32 << 20).unwrap() },
+    audit_max_files: NonZeroUsize = const { NonZeroUsize::new(10).unwrap() },
 });
 
 #[derive(Clone, Copy, Debug, Deserialize, JsonSchema, PartialEq, Serialize)]
@@ -313,6 +325,8 @@ section!(McpServer {
     include_tools: Option<Vec<String>> = None,
     exclude_tools: Vec<String> = Vec::new(),
     approval: Approval = Approval::Destructive,
+    /// A tool that changes asks until `stratum mcp approve`.
+    pin_tools: bool = true,
     startup_timeout: u64 = 15_000,
     tool_timeout: u64 = 120_000,
 });

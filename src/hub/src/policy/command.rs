@@ -99,7 +99,7 @@ pub struct Survey {
 }
 
 /// The user's, in the language of [`pattern`].
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Patterns {
     pub destructive: Vec<String>,
     /// The built-in rules leave these alone.

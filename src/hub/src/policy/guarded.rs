@@ -19,7 +19,7 @@ const OWN_COMMANDS: [&str; 8] = [
     "stratum trust|init|undo",
     "stratum config set",
     "stratum provider add|use|remove",
-    "stratum mcp add|import|remove|install|login|token",
+    "stratum mcp add|approve|import|remove|install|login|token",
     "stratum ssh trust|import",
     "stratum --trust-project",
     "stratum --allow-destructive",
@@ -35,6 +35,7 @@ pub enum Secrecy {
     Store,
 }
 
+#[derive(Clone)]
 pub struct Guarded {
     project: PathBuf,
     state: PathBuf,

@@ -119,12 +119,15 @@ pub struct Demand {
     pub is_firm: bool,
 }
 
+#[derive(Clone)]
 pub struct Policy {
     confirm: bool,
     patterns: Patterns,
     own_readers: Vec<String>,
     guards: Option<GuardedCommands>,
+    /// Those of `written_rules` that hold for this caller.
     rules: Permissions,
+    written_rules: Permissions,
     guarded: Guarded,
     project: PathBuf,
     home: Option<PathBuf>,
@@ -146,7 +149,8 @@ impl Policy {
             },
             own_readers: settings.read_only_commands.clone(),
             guards: settings.guarded_commands.clone(),
-            rules: settings.permissions.clone(),
+            rules: rules::of_token(&settings.permissions, None),
+            written_rules: settings.permissions.clone(),
             guarded: Guarded::new(places, &settings.sensitive_path_allowlist),
             project: places.project.clone(),
             home: std::env::home_dir().map(|home| places.resolve(&home)),
@@ -157,6 +161,10 @@ impl Policy {
             }),
             writable,
         }
+    }
+
+    pub fn for_token(&self, name: &str) -> Self {
+        Self { rules: rules::of_token(&self.written_rules, Some(name)), ..self.clone() }
     }
 
     /// A change of one of these files asks, as one of the config does.
@@ -363,12 +371,15 @@ impl Policy {
     /// A rule that names no tool protects nothing.
     pub fn idle_rules(&self, builtin_tools: fn() -> Vec<String>) -> impl Iterator<Item = &Rule> {
         let (all, tools) = (
-            self.rules.deny.iter().chain(&self.rules.ask).chain(&self.rules.allow),
+            self.written_rules
+                .deny
+                .iter()
+                .chain(&self.written_rules.ask)
+                .chain(&self.written_rules.allow),
             LazyCell::new(builtin_tools),
         );
         all.filter(move |rule| {
-            !rule.text.starts_with("mcp_")
-                && !rule.text.starts_with('*')
+            !["mcp_", "*"].iter().any(|start| rule.tool.glob().glob().starts_with(start))
                 && !tools.iter().any(|tool| rule.names(tool))
         })
     }

@@ -4,6 +4,7 @@ use std::path::Path;
 
 use super::bash::{self, Word};
 use super::{Call, File, Survey, pattern};
+use crate::config::settings::Permissions;
 use crate::config::{PathPattern, Rule};
 
 /// A path that is closed to one of these is closed to every tool that reads, or that writes.
@@ -60,6 +61,16 @@ impl Rule {
                 None => self.pattern.is_none() || call.host.is_none(),
             }
     }
+}
+
+/// Those that name no token, and those that name this one.
+pub fn of_token(all: &Permissions, token: Option<&str>) -> Permissions {
+    let holds = |rule: &Rule| {
+        rule.token.as_ref().is_none_or(|named| token.is_some_and(|token| named.is_match(token)))
+    };
+    let mut own = all.clone();
+    [&mut own.allow, &mut own.ask, &mut own.deny].into_iter().for_each(|rules| rules.retain(holds));
+    own
 }
 
 /// The rules that together allow all of `call`, if they do.

@@ -9,7 +9,7 @@ use rmcp::model::{ErrorCode, ProtocolVersion};
 use rmcp::service::{ClientInitializeError, ClientLifecycleMode, ClientServiceExt, RunningService};
 use rmcp::transport::Transport;
 
-use super::{INSTANCE, Keeper, http, sse};
+use super::{External, INSTANCE, Keeper, http, sse};
 use crate::bus::tap::{Client, Tap};
 
 /// An old server may ignore the probe. A new one that is this slow to start is asked again.
@@ -26,7 +26,7 @@ enum Era {
 
 impl Keeper {
     pub(super) async fn connect(&mut self) -> Result<Connection> {
-        let pinned = self.pinned()?;
+        let (pinned, external) = (self.pinned()?, self.external.with_secrets().await?);
         let known = pinned.clone().or_else(|| {
             self.link.offer()?.protocol.clone().filter(ProtocolVersion::has_initialize)
         });
@@ -36,14 +36,14 @@ impl Keeper {
                 |version| if version.has_initialize() { Era::Old } else { Era::New },
             );
         let connection = loop {
-            let error = match self.open(era).await {
+            let error = match self.open(&external, era).await {
                 Ok(connection) => break connection,
                 Err(error) => error,
             };
             // Nothing was sent if the error is not the handshake's.
             era = match (era, error.downcast_ref()) {
                 _ if http::may_be_legacy(&error) => {
-                    break self.open_legacy().await.map_err(|_| error)?;
+                    break self.open_legacy(&external).await.map_err(|_| error)?;
                 }
                 _ if pinned.is_some() => return Err(error),
                 (Era::Unknown | Era::Old, Some(error)) if refuses_old(error) => Era::New,
@@ -76,21 +76,21 @@ impl Keeper {
         self.external.server.protocol_version.as_ref().map(find).transpose()
     }
 
-    async fn open(&mut self, era: Era) -> Result<Connection> {
-        if self.external.server.url.is_none() {
-            let (process, transport) = self.external.spawn().await?;
+    async fn open(&mut self, external: &External, era: Era) -> Result<Connection> {
+        if external.server.url.is_none() {
+            let (process, transport) = external.spawn().await?;
             self.process = Some(process);
             // Unboxed, the compiler cannot prove that it is `Send`.
             return self.shake_hands(transport, era).boxed().await;
         }
-        match self.external.authorised_client().await? {
-            Some(client) => self.shake_hands(self.external.transport(client)?, era).await,
-            None => self.shake_hands(self.external.transport(self.external.client()?)?, era).await,
+        match external.authorised_client().await? {
+            Some(client) => self.shake_hands(external.transport(client)?, era).await,
+            None => self.shake_hands(external.transport(external.client()?)?, era).await,
         }
     }
 
-    async fn open_legacy(&self) -> Result<Connection> {
-        self.shake_hands(sse::connect(&self.external).await?, Era::Old).await
+    async fn open_legacy(&self, external: &External) -> Result<Connection> {
+        self.shake_hands(sse::connect(external).await?, Era::Old).await
     }
 
     async fn shake_hands(

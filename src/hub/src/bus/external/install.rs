@@ -81,7 +81,7 @@ impl External {
         written.collect()
     }
 
-    pub(super) fn needs_install(&self) -> bool {
+    pub fn needs_install(&self) -> bool {
         self.site.settings.auto_install && self.server.url.is_none() && !self.is_current()
     }
 

@@ -55,6 +55,7 @@ impl Keeper {
         stop.run_until_cancelled(self.run()).await;
         self.link.enter(State::Down("it has been stopped".into()));
         self.end_process().await;
+        self.link.ended.cancel();
     }
 
     async fn run(&mut self) {
@@ -124,6 +125,7 @@ impl Keeper {
             never = overdue => never,
         };
         let peer = client.peer().clone();
+        link.note_overdue(false);
         link.enter(State::Ready(peer.clone()));
         tracing::info!(server = link.name, "server ready");
         tokio::select! {
@@ -154,10 +156,12 @@ impl Keeper {
 
     async fn relist(&self, peer: &Peer<RoleClient>) -> Result<(), ServiceError> {
         let outdated = self.link.standing.borrow().outdated;
-        let listed = Offer::of(peer, &self.link.offer().unwrap_or_default()).await.map(|offer| {
-            self.external.remember(&offer);
-            self.link.publish(offer);
-        });
+        let listed =
+            Offer::of(peer, &self.link.offer().unwrap_or_default()).await.map(|mut offer| {
+                offer.changed = self.external.check_pins(&offer.tools);
+                self.external.remember(&offer);
+                self.link.publish(offer);
+            });
         self.link.standing.send_modify(|standing| standing.relisted = outdated);
         listed
     }
@@ -219,7 +223,7 @@ impl Keeper {
                         // The stream broke, and news may have been missed.
                         Some(_) => {
                             sleep(STABLE).await;
-                            self.link.standing.send_modify(|standing| standing.outdated += 1);
+                            self.link.list_again();
                         }
                     }
                     continue;
@@ -246,9 +250,12 @@ impl Keeper {
             .await
             {
                 // A server with one thread cannot answer during a call, which has its own limit.
-                Err(ServiceError::Timeout { .. }) if !self.link.requests.is_empty() => 0,
+                Err(ServiceError::Timeout { .. }) if self.link.may_be_busy() => 0,
                 Err(ServiceError::Timeout { .. }) => missed + 1,
-                Ok(()) | Err(ServiceError::McpError(_)) => 0,
+                Ok(()) | Err(ServiceError::McpError(_)) => {
+                    self.link.note_overdue(false);
+                    0
+                }
                 Err(error) => return error.into(),
             };
         }

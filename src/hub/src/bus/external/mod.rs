@@ -6,13 +6,17 @@ mod http;
 pub mod install;
 mod keeper;
 pub mod oauth;
+pub mod pins;
+mod secrets;
 mod sse;
 mod stdio;
 
+use std::collections::HashMap;
 use std::path::PathBuf;
 use std::sync::{Arc, LazyLock};
 
 use globset::Glob;
+use serde_json::{Value, json};
 use stratum_kit::host::Hosts;
 use stratum_kit::{Redactor, files, text};
 
@@ -35,6 +39,9 @@ pub struct Site {
     install_dir: PathBuf,
     redactor: Redactor,
     hosts: Hosts,
+    /// As the config has them, to tell whether a reload has changed one.
+    host_settings: Value,
+    unset_secrets: HashMap<String, String>,
 }
 
 #[derive(Clone)]
@@ -53,6 +60,8 @@ impl Site {
                 .map_or(places.state.join("mcp"), |dir| places.resolve(dir)),
             settings,
             hosts,
+            host_settings: json!(config.settings.ssh),
+            unset_secrets: config.unset_secrets.clone(),
             cwd: places.cwd.clone(),
             state: places.state.clone(),
             redactor: config.redactor.clone(),
@@ -77,6 +86,23 @@ impl External {
             .read_only_tools
             .get(&self.server.name)
             .is_some_and(|listed| matches(listed, tool))
+    }
+
+    /// Whether a reload can leave it running.
+    pub(super) fn is_same_as(&self, other: &Self) -> bool {
+        let identity = |Self { server, site }: &Self| {
+            let Mcp { auto_install, heartbeat_interval, read_only_tools, .. } = &site.settings;
+            let hosts = server.target.as_ref().map(|_| &site.host_settings);
+            json!([
+                server,
+                hosts,
+                site.install_dir,
+                auto_install,
+                heartbeat_interval,
+                read_only_tools.get(&server.name)
+            ])
+        };
+        identity(self) == identity(other) && !self.has_outside_secrets()
     }
 
     /// Its name, as one that is safe for a file.

@@ -42,6 +42,11 @@ const INHERITED: &[&str] = &[
     "HTTPS_PROXY",
     "NO_PROXY",
     "STRATUM_HOME",
+    "DISPLAY",
+    "WAYLAND_DISPLAY",
+    "XAUTHORITY",
+    "DBUS_SESSION_BUS_ADDRESS",
+    "BROWSER",
     "SYSTEMROOT",
     "SYSTEMDRIVE",
     "USERPROFILE",
@@ -103,10 +108,10 @@ impl External {
         ensure!(cwd.is_dir(), "its cwd {} is not a folder", cwd.display());
 
         command
-            .args(&server.args)
+            .args(server.args.iter().map(|word| files::expand_tilde(Path::new(word))))
             .current_dir(cwd)
             .env_clear()
-            .envs(inherited(&[]))
+            .envs(inherited(&["XDG_"]))
             .envs(&server.env);
         command.env(ANCESTORS_VARIABLE, format!("{ancestors}\n{identity}"));
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());

@@ -1,0 +1,142 @@
+//! Follows one request. However it ends, it goes into the audit log, the metrics and a trace.
+
+use std::net::SocketAddr;
+use std::sync::Arc;
+use std::time::Instant;
+
+use axum::extract::ConnectInfo;
+use axum::http::request::Parts;
+use rmcp::RoleServer;
+use rmcp::service::RequestContext;
+use serde_json::{Value, json};
+use stratum_hub::config::mask_secrets;
+use stratum_kit::{Redactor, text};
+
+use super::Hub;
+use super::audit::{self, Line};
+use super::tenant::Tenant;
+use crate::term;
+
+const TEXT_CHARS: usize = 2000;
+/// Far more is masked than is kept, so that the cut does not leave half of a secret.
+const MASKED_BYTES: usize = 32 << 10;
+const ARGUMENTS_CHARS: usize = 8000;
+
+pub struct Record {
+    pub line: Line,
+    hub: Arc<Hub>,
+    session: String,
+    /// The caller's trace, as the W3C header writes it.
+    parent: Option<String>,
+    started: Instant,
+}
+
+impl Record {
+    /// Until it is told more, the request was given up before it ran.
+    pub fn new(
+        tenant: &Tenant,
+        session: &str,
+        method: &'static str,
+        tool: &str,
+        arguments: &Value,
+        context: &RequestContext<RoleServer>,
+    ) -> Self {
+        let http = context.extensions.get::<Parts>();
+        let parent = || {
+            let in_header = || http?.headers.get("traceparent")?.to_str().ok();
+            context
+                .meta
+                .get("traceparent")
+                .and_then(Value::as_str)
+                .or_else(in_header)
+                .map(String::from)
+        };
+        Self {
+            line: Line {
+                method,
+                token: tenant.name.clone(),
+                client: context
+                    .client_info()
+                    .map(|client| format!("{} {}", client.name, client.version)),
+                address: http
+                    .and_then(|http| Some(http.extensions.get::<ConnectInfo<SocketAddr>>()?.0)),
+                tool: Some(tool.into()),
+                arguments: shortened(arguments, &|text| text::head(text, MASKED_BYTES).into()),
+                decision: "undecided",
+                outcome: "not_run",
+                ..Line::default()
+            },
+            hub: Arc::clone(&tenant.hub),
+            session: session.into(),
+            parent: tenant.hub.traces.as_ref().and_then(|_| parent()),
+            started: Instant::now(),
+        }
+    }
+
+    pub fn of_refused_login(
+        hub: &Arc<Hub>,
+        token: Option<String>,
+        address: Option<SocketAddr>,
+        reason: &str,
+    ) {
+        let line = Line { method: "login", token, address, outcome: "not_run", ..Line::default() };
+        let session = format!("serve_{}", std::process::id());
+        Self { line, hub: Arc::clone(hub), session, parent: None, started: Instant::now() }
+            .refuse("denied", reason);
+    }
+
+    pub fn refuse(&mut self, decision: &'static str, reason: &str) {
+        (self.line.decision, self.line.reason) = (decision, Some(reason.into()));
+    }
+
+    pub fn begin(&mut self, decision: &'static str) {
+        (self.line.decision, self.line.outcome) = (decision, "cancelled");
+    }
+
+    pub fn end(&mut self, has_failed: bool) {
+        self.line.outcome = if has_failed { "error" } else { "ok" };
+    }
+}
+
+impl Drop for Record {
+    fn drop(&mut self) {
+        let (workspace, took) = (self.hub.workspace(), self.started.elapsed());
+        self.line.duration_ms = took.as_micros() as f64 / 1000.0;
+        mask(&mut self.line, &workspace.config.redactor);
+        if let Err(error) = audit::append(&workspace.config, &self.session, &self.line) {
+            term::warn(format!("a call was not audited: {error}"));
+        }
+        self.hub.metrics.count(&self.line, took);
+        if let Some(traces) = &self.hub.traces {
+            traces.add(&self.line, self.parent.as_deref(), took);
+        }
+    }
+}
+
+fn mask(line: &mut Line, redactor: &Redactor) {
+    let cut = |text: &str| text::ellipsis(text, TEXT_CHARS).into_owned();
+    for text in [&mut line.tool, &mut line.client, &mut line.reason].into_iter().flatten() {
+        *text = cut(&redactor.mask(text::head(text, MASKED_BYTES)));
+    }
+    mask_secrets(&mut line.arguments, redactor);
+    line.arguments = shortened(&line.arguments, &cut);
+    let whole = line.arguments.to_string();
+    if whole.len() > ARGUMENTS_CHARS {
+        line.arguments = json!(text::ellipsis(&whole, ARGUMENTS_CHARS));
+    }
+}
+
+fn shortened(value: &Value, cut: &impl Fn(&str) -> String) -> Value {
+    match value {
+        Value::String(text) => cut(text).into(),
+        Value::Array(items) => {
+            items.iter().take(ARGUMENTS_CHARS).map(|item| shortened(item, cut)).collect()
+        }
+        Value::Object(entries) => entries
+            .iter()
+            .take(ARGUMENTS_CHARS)
+            .map(|(name, item)| (name, shortened(item, cut)))
+            .collect(),
+        other => other.clone(),
+    }
+}
