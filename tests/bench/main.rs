@@ -10,6 +10,7 @@ mod support;
 
 mod chat;
 mod conversation;
+mod crowd;
 mod hub;
 mod masks;
 mod page;
@@ -38,6 +39,7 @@ const BENCHMARKS: &[(&str, Benchmark)] = &[
     ("chat", chat::cost),
     ("page", page::cost),
     ("soak", hub::soak),
+    ("crowd", crowd::soak),
     ("lazy", hub::lazy),
     ("subagents", subagents::together),
     ("ssh", ssh::beside_openssh),
