@@ -28,4 +28,4 @@ works "$scratch/released/stratum"
 cargo install --locked --debug --git "file://$checkout" --root "$scratch/from-git" stratum-cli
 works "$scratch/from-git/bin/stratum"
 
-python3 -B "$checkout/tests/bench/peers/run.py" "$scratch/released/stratum" "$peers"
+python3 -B "$checkout/tests/bench/peers/run.py" "$scratch/released/stratum" "$peers" "$("$checkout/tests/parts/install.sh" rust-proxy)"

@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Installs one real part that the tests drive, unless the cache has it, and prints its folder.
-# Usage: install.sh llama|llama-native|ollama|model|model-3b|embeddings|mcp|conformance|acp|chromium|browser-tools|desktop|tmux|openssh|sudo|ansible|powershell|lsp|peers|shellcheck|python-linters
+# Usage: install.sh llama|llama-native|ollama|model|model-3b|embeddings|mcp|conformance|acp|chromium|browser-tools|desktop|tmux|openssh|sudo|ansible|powershell|lsp|peers|rust-proxy|shellcheck|python-linters
 set -euo pipefail
 
 here=$(cd "$(dirname "$0")" && pwd)
@@ -169,6 +169,10 @@ peers() {
   "$dir/fastmcp/bin/pip" install --quiet fastmcp==4.1.6
 }
 
+rust_proxy_pin=0.6.0
+# Its features add nothing to the way of a call, and much to the build.
+rust_proxy() { cargo install --quiet --locked --no-default-features --root "$dir" "mcp-proxy@$rust_proxy_pin"; }
+
 shellcheck_pin=0.10.0
 linter() { conda_forge "shellcheck=$shellcheck_pin"; }
 
@@ -178,7 +182,7 @@ python_linters() {
   "$dir/bin/pip" install --quiet ruff==0.14.0 mypy==1.18.2
 }
 
-part=${1:?usage: install.sh llama|llama-native|ollama|model|model-3b|embeddings|mcp|conformance|acp|chromium|browser-tools|desktop|tmux|openssh|sudo|ansible|powershell|lsp|peers|shellcheck|python-linters}
+part=${1:?usage: install.sh llama|llama-native|ollama|model|model-3b|embeddings|mcp|conformance|acp|chromium|browser-tools|desktop|tmux|openssh|sudo|ansible|powershell|lsp|peers|rust-proxy|shellcheck|python-linters}
 case $part in
   desktop) exec "$here/desktop.sh" ;;
   llama) dir=$cache/llama-$llama_pin ;;
@@ -199,6 +203,7 @@ case $part in
   powershell) dir=$cache/powershell-$powershell_pin ;;
   lsp) dir=$cache/lsp-$lsp_pin ;;
   peers) dir=$cache/peers-$peers_pin ;;
+  rust-proxy) dir=$cache/rust-proxy-$rust_proxy_pin ;;
   shellcheck) dir=$cache/shellcheck-$shellcheck_pin ;;
   python-linters) dir=$cache/python-linters-$python_linters_pin ;;
   *) echo "unknown part: $part" >&2; exit 2 ;;
@@ -227,6 +232,7 @@ if [ ! -e "$dir/.complete" ]; then
     powershell) powershell ;;
     lsp) language_servers ;;
     peers) peers ;;
+    rust-proxy) rust_proxy ;;
     shellcheck) linter ;;
     python-linters) python_linters ;;
   esac >&2

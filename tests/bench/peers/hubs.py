@@ -20,8 +20,8 @@ WARM_UP, CALLS, RUNS = 20, 500, 5
 class Client:
     """On the hub's stdio, or on HTTP if there is a port."""
 
-    def __init__(self, hub: subprocess.Popen[bytes], port: int | None) -> None:
-        self.hub, self.id = hub, 0
+    def __init__(self, hub: subprocess.Popen[bytes], port: int | None, path: str) -> None:
+        self.hub, self.path, self.id = hub, path, 0
         self.connection = http.client.HTTPConnection("127.0.0.1", port, timeout=30) if port else None
         self.headers = {"Content-Type": "application/json", "Accept": "application/json, text/event-stream"}
         while self.connection and not self.connection.sock and hub.poll() is None:
@@ -37,7 +37,7 @@ class Client:
         body = json.dumps({"jsonrpc": "2.0", "method": method, "params": params} | ({"id": self.id} if is_request else {})).encode()
         started, response = time.perf_counter(), None
         if self.connection:
-            self.connection.request("POST", "/mcp", body, self.headers)
+            self.connection.request("POST", self.path, body, self.headers)
             response = self.connection.getresponse()
             if session := response.getheader("mcp-session-id"):
                 self.headers |= {"mcp-session-id": session, "mcp-protocol-version": VERSION}
@@ -55,12 +55,12 @@ class Client:
         return result, seconds
 
 
-def run(command: list[str], port: int | None, home: Path) -> float:
+def run(command: list[str], port: int | None, path: str, home: Path) -> float:
     environment = {"HOME": str(home), "PATH": "/usr/bin:/bin", "FASTMCP_CHECK_FOR_UPDATES": "off", "FASTMCP_SHOW_SERVER_BANNER": "false", "FASTMCP_LOG_LEVEL": "ERROR"}
     output = subprocess.DEVNULL if port else subprocess.PIPE
     with subprocess.Popen(command, cwd=home, env=environment, stdin=subprocess.PIPE, stdout=output, stderr=subprocess.DEVNULL, start_new_session=True) as hub:
         try:
-            client = Client(hub, port)
+            client = Client(hub, port, path)
             client.send("initialize", {"protocolVersion": VERSION, "capabilities": {}, "clientInfo": {"name": "bench", "version": "1"}})
             client.send("notifications/initialized", {})
             tool = next(tool["name"] for tool in client.send("tools/list", {})[0]["tools"] if tool["name"].endswith("echo"))
@@ -72,16 +72,19 @@ def run(command: list[str], port: int | None, home: Path) -> float:
     return median(seconds for _, seconds in calls[WARM_UP:]) * 1000
 
 
-def compare(stratum: Path, peers: Path, scratch: Path) -> dict[str, float]:
+def compare(stratum: Path, peers: Path, rust_proxy: Path, scratch: Path) -> dict[str, float]:
     """The median of each, in milliseconds. They take turns."""
     home = scratch / "hubs"
     (home / ".stratum").mkdir(parents=True)
     (home / ".stratum/.stratumrc.json").write_text(json.dumps({"mcp": {"servers": [{"name": "echo", "command": ECHO[0], "args": ECHO[1:]}]}}))
+    backend = f'name = "echo"\ntransport = "stdio"\ncommand = {json.dumps(ECHO[0])}\nargs = {json.dumps(ECHO[1:])}'
+    (home / "proxy.toml").write_text(f'[proxy]\nname = "bench"\n[proxy.listen]\nhost = "127.0.0.1"\nport = 7003\n[observability]\nlog_level = "error"\n[[backends]]\n{backend}\n')
     routes = {
-        "stratum-stdio": ([str(stratum), "mcp", "serve"], None),
-        "fastmcp": ([f"{peers}/fastmcp/bin/python", str(HERE / "fastmcp_hub.py"), *ECHO], None),
-        "stratum-http": ([str(stratum), "mcp", "serve", "--no-auth", "--http", "7001"], 7001),
-        "mcp-proxy": ([f"{peers}/mcp-proxy/bin/mcp-proxy", "--port", "7002", "--log-level", "ERROR", "--", *ECHO], 7002),
+        "stratum-stdio": ([str(stratum), "mcp", "serve"], None, ""),
+        "fastmcp": ([f"{peers}/fastmcp/bin/python", str(HERE / "fastmcp_hub.py"), *ECHO], None, ""),
+        "stratum-http": ([str(stratum), "mcp", "serve", "--no-auth", "--http", "7001"], 7001, "/mcp"),
+        "mcp-proxy": ([f"{peers}/mcp-proxy/bin/mcp-proxy", "--port", "7002", "--log-level", "ERROR", "--", *ECHO], 7002, "/mcp"),
+        "rust-proxy": ([f"{rust_proxy}/bin/mcp-proxy", "--config", "proxy.toml"], 7003, "/"),
     }
-    rounds = [[run(command, port, home) for command, port in routes.values()] for _ in range(RUNS)]
+    rounds = [[run(*route, home) for route in routes.values()] for _ in range(RUNS)]
     return dict(zip(routes, map(median, zip(*rounds))))

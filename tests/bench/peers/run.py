@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
-"""Stratum beside Crush, FastMCP and mcp-proxy, in one run. It fails if a ratio misses its limit.
+"""Stratum beside Crush, FastMCP and both programs called mcp-proxy, in one run. It fails if a ratio misses its limit.
 
-Usage: run.py <stratum binary> <folder of `tests/parts/install.sh peers`>
+Usage: run.py <stratum binary> <folder of `tests/parts/install.sh peers`> <that of rust-proxy>
 """
 
 import os
@@ -25,14 +25,14 @@ def isolate() -> None:
 
 
 def main() -> None:
-    if len(sys.argv) != 3:
+    if len(sys.argv) != 4:
         sys.exit(__doc__)
     isolate()
-    stratum, peers = (Path(argument).resolve() for argument in sys.argv[1:])
+    stratum, peers, rust_proxy = (Path(argument).resolve() for argument in sys.argv[1:])
     with tempfile.TemporaryDirectory() as folder:
         scratch = Path(folder)
         ours, crush = agents.compare(stratum, peers, scratch)
-        calls = hubs.compare(stratum, peers, scratch)
+        calls = hubs.compare(stratum, peers, rust_proxy, scratch)
     rows = [
         ("time to the first request, Crush", "ms", ours.first_ms, crush.first_ms, 5),
         ("overhead per step, Crush", "ms", ours.step_ms, crush.step_ms, 5),
@@ -40,6 +40,7 @@ def main() -> None:
         ("first request, its budget", "bytes", ours.request_bytes, 7000, 1),
         ("hub call on stdio, FastMCP", "ms", calls["stratum-stdio"], calls["fastmcp"], 6),
         ("hub call on HTTP, mcp-proxy", "ms", calls["stratum-http"], calls["mcp-proxy"], 2),
+        ("hub call on HTTP, the Rust mcp-proxy", "ms", calls["stratum-http"], calls["rust-proxy"], 1),
     ]
     for what, unit, own, other, least in rows:
         print(f"{what}: {own:.2f} against {other:.2f} {unit}, {other / own:.1f} times less (at least {least}) {'ok' if other / own >= least else 'FAILED'}")
