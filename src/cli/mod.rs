@@ -34,6 +34,9 @@ use loader::Loader;
 use stratum_hub::config::{Places, nearest};
 use stratum_kit::files;
 
+/// As much as the main thread has, since the same work runs on the others.
+const STACK_BYTES: usize = 8 << 20;
+
 /// A terminal agent and MCP hub for any OpenAI-compatible model server.
 #[derive(Parser)]
 #[command(
@@ -155,7 +158,7 @@ pub fn main() -> ExitCode {
         // One thread starts sooner and answers quicker.
         _ => Builder::new_current_thread(),
     };
-    let runtime = builder.enable_all().build();
+    let runtime = builder.thread_stack_size(STACK_BYTES).enable_all().build();
     let exit = runtime.map_err(Into::into).and_then(|runtime| {
         let exit = runtime.block_on(dispatch(cli));
         // A thread may still be waiting for input that will never come.

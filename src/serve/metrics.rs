@@ -64,7 +64,7 @@ impl Metrics {
 
     /// Of what `reader` may see.
     pub async fn page(&self, reader: &Member, members: &[Arc<Member>]) -> String {
-        let name = |member: &Member| member.tenant.name.clone().unwrap_or_default();
+        let name = |member: &Member| member.tenant.grant.token.clone().unwrap_or_default();
         let is_shown = |token: &str| reader.sees_all_metrics || name(reader) == token;
         let members = Vec::from_iter(members.iter().filter(|member| is_shown(&name(member))));
         let mut page = Page::default();

@@ -84,7 +84,7 @@ impl Hub {
     }
 
     pub async fn serve_stdio(self: &Arc<Self>) -> Result<()> {
-        let tenant = Tenant::new(self, None, Grant::default());
+        let tenant = Tenant::new(self, Grant::default());
         match Handler::new(&tenant)
             .serve_with_ct(rmcp::transport::stdio_pipes(), self.stop.child_token())
             .await

@@ -54,7 +54,7 @@ impl Record {
         Self {
             line: Line {
                 method,
-                token: tenant.name.clone(),
+                token: tenant.grant.token.clone(),
                 client: context
                     .client_info()
                     .map(|client| format!("{} {}", client.name, client.version)),

@@ -55,7 +55,10 @@ impl Roster {
         Self {
             hub: Arc::clone(hub),
             owner: Member::new(
-                Tenant::new(hub, owner_secret.map(|_| OWNER), Grant::default()),
+                Tenant::new(
+                    hub,
+                    Grant { token: owner_secret.map(|_| OWNER.into()), ..Grant::default() },
+                ),
                 true,
             ),
             owner_hash: owner_secret.map(tokens::hash),
@@ -79,13 +82,7 @@ impl Roster {
         }
         let (_, member) = members.entry(hash).or_insert_with(|| {
             self.hub.workspace().config.redactor.learn(&Redactor::new(secret.map(String::from)));
-            (
-                token.clone(),
-                Member::new(
-                    Tenant::new(&self.hub, Some(&token.name), token.grant()),
-                    token.metrics,
-                ),
-            )
+            (token.clone(), Member::new(Tenant::new(&self.hub, token.grant()), token.metrics))
         });
         Ok(Arc::clone(member))
     }
@@ -115,7 +112,7 @@ impl Roster {
         for (_, (_, member)) in members
             .extract_if(|hash, (token, _)| token.has_expired() || tokens.get(hash) != Some(token))
         {
-            member.tenant.close();
+            member.tenant.stop.cancel();
             let jobs = self.hub.workspace().jobs().clone();
             tokio::spawn(async move {
                 member.sessions.sessions.write().await.clear();

@@ -19,12 +19,12 @@ const BUSY: ErrorCode = ErrorCode(-32000);
 
 pub struct Tenant {
     pub hub: Arc<Hub>,
-    /// Its token's. On stdio and with `--no-auth` there is none.
-    pub name: Option<String>,
+    /// On stdio and with `--no-auth` it has no token.
     pub grant: Arc<Grant>,
     /// Each request adds its host as the approver.
     pub authority: Authority,
     pub parking: Parking,
+    /// Cancels every request, and ends every stream.
     pub stop: CancellationToken,
     /// How the id of each of its sessions starts.
     pub session: String,
@@ -41,12 +41,16 @@ pub struct Slot<'a> {
 }
 
 impl Tenant {
-    pub fn new(hub: &Arc<Hub>, name: Option<&str>, grant: Grant) -> Arc<Self> {
+    pub fn new(hub: &Arc<Hub>, grant: Grant) -> Arc<Self> {
         let grant = Arc::new(grant);
-        let own = grant.token.as_ref().map(|name| format!("_{name}+")).unwrap_or_default();
+        let own = grant
+            .token
+            .as_ref()
+            .filter(|_| !grant.is_owners())
+            .map(|name| format!("_{name}+"))
+            .unwrap_or_default();
         Arc::new(Self {
             hub: Arc::clone(hub),
-            name: name.map(String::from),
             authority: hub.authority.clone().within(Arc::clone(&grant)),
             grant,
             parking: Parking::default(),
@@ -90,12 +94,6 @@ impl Tenant {
         let tracker = turn.upgrade().unwrap_or_else(|| workspace.track_call(caller).into());
         *turn = Arc::downgrade(&tracker);
         tracker
-    }
-
-    /// Cancels every request, and ends every stream.
-    pub fn close(&self) {
-        self.stop.cancel();
-        self.parking.clear();
     }
 }
 

@@ -191,9 +191,10 @@ impl Parking {
                 None,
             ));
         }
-        let (parking, expired) = (self.clone(), handle.clone());
+        let (parking, expired, cancel) = (self.clone(), handle.clone(), work.cancel.clone());
         let _expiry = AbortOnDropHandle::new(tokio::spawn(async move {
-            tokio::time::sleep(ANSWER_TIME).await;
+            // Nothing drives it here, and the bus waits for it when it closes.
+            tokio::time::timeout(ANSWER_TIME, cancel.cancelled()).await.ok();
             lock(&parking.0).remove(&expired);
         }));
         parked.insert(handle.clone(), Parked { work, subject, reply, _expiry });
@@ -212,10 +213,6 @@ impl Parking {
         })?;
         parked.reply.send(Ok(answers)).ok();
         Ok(parked.work)
-    }
-
-    pub fn clear(&self) {
-        lock(&self.0).clear();
     }
 }
 

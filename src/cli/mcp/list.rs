@@ -28,6 +28,17 @@ pub async fn servers(mut config: Config, listing: &Listing) -> Result<Exit> {
             workspace.config.settings.mcp.servers.iter().filter(|server| !server.enabled);
         let servers: Vec<_> =
             workspace.bus.servers().into_iter().chain(disabled.map(disabled_server)).collect();
+        for link in workspace
+            .bus
+            .links()
+            .iter()
+            .filter(|link| link.offer().is_some_and(|offer| !offer.changed.is_empty()))
+        {
+            term::warn(format!(
+                "tools of {0} have changed, and ask until `stratum mcp approve {0}`.",
+                link.name
+            ));
+        }
         if listing.json {
             return term::json(&servers).map(|()| Exit::Done);
         }

@@ -112,3 +112,20 @@ fn a_session_closes_with_a_status_that_every_sdk_takes() {
     let served = Served::start(&world, &["--no-auth"]);
     assert_eq!(served.old_host().open(Method::DELETE).0, 204);
 }
+
+#[test]
+fn a_question_that_nobody_answers_does_not_keep_the_hub_running() {
+    let upstream = Upstream::with(vec![tool("t")], |call| {
+        let params =
+            json!({ "message": "Who?", "requestedSchema": { "type": "object", "properties": {} } });
+        call.send(json!({ "id": "q", "method": "elicitation/create", "params": params }));
+    });
+    let world = with_servers(World::new(), &[upstream.entry("s")]);
+    let mut served = Served::start(&world, &["--no-auth"]);
+    assert!(served.new_host().call("mcp__s__t", json!({})).1["result"]["requestState"].is_string());
+    signal(served.child.id(), Signal::TERM);
+    eventually("its end", || {
+        served.child.try_wait().unwrap().is_some_and(|status| status.success())
+    });
+    assert_has(world.read_state("logs/hub-audit.jsonl"), r#""outcome":"cancelled""#);
+}

@@ -90,7 +90,7 @@ fn a_subagent_has_the_scope_and_the_rules_of_its_token() {
         say("Done."),
     ]);
     let world = World::with(&model)
-        .config(json!({ "tools": { "permissions": { "deny": ["token:c*:read_file(pay)"] } } }));
+        .config(json!({ "tools": { "permissions": { "deny": ["token:c*:read_file(pay)", "token:owner:glob"] } } }));
     world.write("pay", "a thousand");
     let served = Served::start(&world, &[]);
     let mut ci = served.host_of(&add(&world, "ci --only delegate,fs"));
@@ -98,6 +98,8 @@ fn a_subagent_has_the_scope_and_the_rules_of_its_token() {
     assert!(!world.has("x") && !model::tool_names(&model.last()).contains(&"exec"));
     assert_has(model.last().to_string(), "token:c*:read_file(pay)");
     assert_lacks(ci.text_of("grep", json!({ "pattern": "thou" })), "thousand");
+    let mut owner = served.host_of(world.stratum(&["mcp", "token"]).ok().out.trim());
+    assert_has(owner.text_of("glob", json!({ "pattern": "*" })), "token:owner:glob");
     let mut other = served.host_of(&add(&world, "other --only fs"));
     assert_has(other.text_of("read_file", json!({ "path": "pay" })), "a thousand");
 }

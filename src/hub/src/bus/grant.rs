@@ -27,6 +27,10 @@ pub enum Servers {
 }
 
 impl Grant {
+    pub fn is_owners(&self) -> bool {
+        self.servers == Servers::All
+    }
+
     pub fn reaches(&self, link: &Link) -> bool {
         match (&self.servers, link.external.is_some()) {
             (Servers::All, _) => true,

@@ -70,7 +70,7 @@ impl Bus {
                 Verdict::Ask(format!("{reason}, and {}", changed()), Reach::Once)
             }
             // The user's own "always" is neither a token's to use nor to give.
-            Verdict::Ask(reason, Reach::Always) if authority.grant.token.is_some() => {
+            Verdict::Ask(reason, Reach::Always) if !authority.grant.is_owners() => {
                 Verdict::Ask(reason, Reach::Session)
             }
             // An "always" would have to name the real path, which only root can find.
