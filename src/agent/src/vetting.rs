@@ -50,7 +50,8 @@ impl Agent {
                 self.pass_hooks_and_gate(&mut review, caller, self.authority()).await
             }
         };
-        let permit = self.clock.paused(cancel.run_until_cancelled(permit)).await;
+        // Inline, the large future of the gate would be in every frame of the loop.
+        let permit = self.clock.paused(cancel.run_until_cancelled(Box::pin(permit))).await;
         Vetted {
             permit: permit.unwrap_or(Err(prompt::NOT_RUN.into())),
             author,
