@@ -167,7 +167,7 @@ impl Link {
     }
 
     pub(super) fn enter(&self, state: State) {
-        self.standing.send_modify(|standing| {
+        self.change(|standing| {
             standing.has_settled |= matches!(state, State::Ready(_) | State::Down(_));
             if matches!(state, State::Down(_)) {
                 standing.relisted = standing.outdated;
@@ -175,13 +175,19 @@ impl Link {
             }
             standing.state = state;
         });
-        self.wire.changes.send_modify(|count| *count += 1);
+    }
+
+    /// In one step, so that whoever it wakes on another thread finds no stale catalogue.
+    fn change(&self, change: impl FnOnce(&mut Standing)) {
+        self.wire.changes.send_modify(|count| {
+            self.standing.send_modify(change);
+            *count += 1;
+        });
     }
 
     pub(super) fn publish(&self, offer: Offer) {
         let (before, offer) = (self.offer(), Arc::new(offer));
-        self.standing.send_modify(|standing| standing.offer = Some(Arc::clone(&offer)));
-        self.wire.changes.send_modify(|count| *count += 1);
+        self.change(|standing| standing.offer = Some(Arc::clone(&offer)));
         // Until a server first settles, whoever lists waits for it.
         if before.is_none() && !self.standing.borrow().has_settled {
             return;

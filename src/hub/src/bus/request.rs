@@ -199,6 +199,10 @@ impl Link {
             };
             pending.0 = None;
             self.note_overdue(false);
+            // On another thread, both may have come since the last look.
+            while let Ok(late @ Heard::Notification(_)) = heard.try_recv() {
+                requester.cancel.run_until_cancelled(self.relay(late, requester)).await;
+            }
             return reply
                 .unwrap_or(Err(ServiceError::TransportClosed))
                 .map_err(|error| self.failure(error));

@@ -87,6 +87,8 @@ impl Guarded {
                 .rsplit_once('.')
                 .is_some_and(|(_, extension)| STORE_EXTENSIONS.contains(&extension))
             || name.starts_with("ssh_host_") && name.ends_with("_key")
+            // It holds the arguments of every token's calls.
+            || name.starts_with("hub-audit.jsonl")
             || name == "environ" && path.starts_with("/proc")
             || path.strip_prefix(&self.state).is_ok_and(|own| {
                 ["oauth", "mcp-token", "undo"].iter().any(|store| own.starts_with(store))
