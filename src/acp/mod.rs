@@ -22,7 +22,7 @@ use agent_client_protocol::{Error, ErrorCode, Lines};
 use anyhow::{Context, Result};
 use futures::{Sink, SinkExt, Stream, TryStreamExt};
 use serde_json::Value;
-use tokio_util::codec::{FramedRead, FramedWrite, LinesCodec};
+use tokio_util::codec::{FramedRead, FramedWrite, LinesCodec, LinesCodecError};
 
 use crate::term::{self, Signals};
 pub use opening::Launch;
@@ -46,8 +46,17 @@ pub async fn serve_stdio(launch: Launch, mut signals: Signals) -> Result<()> {
     let input =
         FramedRead::new(tokio::io::stdin(), LinesCodec::new_with_max_length(MAX_MESSAGE_BYTES));
     let output = FramedWrite::new(tokio::io::stdout(), LinesCodec::new());
+    let has_left = tokio_util::sync::CancellationToken::new();
+    let leave = has_left.clone();
+    let note_leaving = move |error| {
+        if matches!(&error, LinesCodecError::Io(error) if error.kind() == io::ErrorKind::BrokenPipe)
+        {
+            leave.cancel();
+        }
+        io::Error::other(error)
+    };
     let lines = Lines::new(
-        SinkExt::<String>::sink_map_err(output, io::Error::other),
+        SinkExt::<String>::sink_map_err(output, note_leaving),
         input.map_err(io::Error::other),
     );
     let served = tokio::select! {
@@ -55,7 +64,8 @@ pub async fn serve_stdio(launch: Launch, mut signals: Signals) -> Result<()> {
         () = signals.stop() => Ok(()),
     };
     sessions.close_all().await;
-    served.context(
+    // An editor may leave while a last update is on its way.
+    served.or_else(|error| if has_left.is_cancelled() { Ok(()) } else { Err(error) }).context(
         "the editor's connection broke. Each message must be a line of UTF-8, of at most 64 MiB",
     )
 }
