@@ -172,8 +172,21 @@ fn it_picks_a_folder_takes_a_paste_and_opens_links_outside() {
     let _app = open(&screen);
     screen.keys("ctrl+k shift+Tab Return");
     screen.await_window("Open a project");
-    screen.say(&world.path("../it's \"mine\"").canonicalize().unwrap().display().to_string());
-    screen.await_window("Stratum");
+    // GTK loses keys while it opens the field or completes a path. With an x before it, there is nothing to complete.
+    screen.keys("alt+Home Shift_L Shift_L Shift_L ctrl+l x x x x x x x x ctrl+a");
+    screen.xdotool(&[
+        "type",
+        &format!("x{}", world.path("../it's \"mine\"").canonicalize().unwrap().display()),
+    ]);
+    screen.keys("Home Delete");
+    // Open is disabled until GTK has looked the path up.
+    eventually("the dialog to close", || {
+        let window = screen.active_window();
+        if window == "Open a project" {
+            screen.keys("Return");
+        }
+        window == "Stratum"
+    });
     let top = screen.await_composer();
     let _clipboard = Server::start(
         world.program("xclip").args("-quiet -selection clipboard -t image/png a.png".split(' ')),
