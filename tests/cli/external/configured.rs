@@ -164,3 +164,11 @@ fn a_frozen_server_is_restarted_while_calls_keep_coming() {
     let mut host = Host::start(&world, &[]);
     assert!((0..10).any(|_| host.call("mcp__s__t", json!({})).is_ok()));
 }
+
+#[test]
+fn a_variables_value_never_becomes_a_command() {
+    let entry = json!({ "name": "s", "command": "true", "args": ["${TITLE}"] });
+    let world = with_servers(World::new(), &[entry]).env("TITLE", "${cmd:touch ran}");
+    world.stratum(&["mcp", "list"]).exits(1).tells("from a variable's value");
+    assert!(!world.has("ran"));
+}

@@ -12,6 +12,8 @@ use super::key::Key;
 use super::settings::{SCHEMA_VERSION, Settings};
 
 const MAX_BYTES: u64 = 1 << 20;
+/// Of a secret that is read from a file, and of one that a command prints.
+pub const SECRET_OPENINGS: [&str; 2] = ["${file:", "${cmd:"];
 pub const BOM: &str = "\u{FEFF}";
 
 pub struct Layer {
@@ -91,8 +93,19 @@ impl Layer {
                     in_plain_words(error.inner())
                 )
             })?;
+        let written = std::cell::LazyCell::new(|| self.unexpanded());
         for (index, server) in settings.mcp.servers.iter().enumerate() {
             let place = || self.locate(&Key::from("mcp.servers").child(index));
+            let references = |config: &Value| {
+                let entry = config["mcp"]["servers"][index].to_string();
+                SECRET_OPENINGS.iter().map(|opening| entry.matches(opening).count()).sum::<usize>()
+            };
+            // Otherwise whoever sets a variable, as with a title in CI, could run a command.
+            ensure!(
+                references(&self.value) == 0 || references(&self.value) <= references(&written),
+                "{} gets a ${{cmd:...}} or ${{file:...}} from a variable's value. Only the config itself may have one.",
+                place()
+            );
             ensure!(!server.name.is_empty(), "{} needs a \"name\"", place());
             let is_first = settings.mcp.servers.iter().position(|other| other.name == server.name)
                 == Some(index);

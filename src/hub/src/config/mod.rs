@@ -33,7 +33,7 @@ pub use consent::Consent;
 pub use edit::Editor;
 use hooks::UserHooks;
 pub use key::Key;
-pub use layer::{Layer, expand_text, is_variable_name};
+pub use layer::{Layer, SECRET_OPENINGS, expand_text, is_variable_name};
 pub use memory::instructions_in;
 pub use new_provider::NewProvider;
 pub use places::{CONFIG_FILE, Places};

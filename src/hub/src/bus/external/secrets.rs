@@ -10,10 +10,11 @@ use tokio::process::Command;
 use tokio::time::timeout;
 
 use super::External;
+use crate::config::SECRET_OPENINGS;
 use crate::config::settings::McpServer;
 
-const FILE: &str = "${file:";
-const COMMAND: &str = "${cmd:";
+const FILE: &str = SECRET_OPENINGS[0];
+const COMMAND: &str = SECRET_OPENINGS[1];
 const MAX_BYTES: usize = 64 << 10;
 const COMMAND_TIME: Duration = Duration::from_secs(60);
 const SAID_CHARS: usize = 300;
@@ -96,5 +97,5 @@ fn texts(server: &mut McpServer) -> impl Iterator<Item = &mut String> {
 }
 
 fn start_of_reference(text: &str) -> Option<usize> {
-    [FILE, COMMAND].into_iter().filter_map(|opening| text.find(opening)).min()
+    SECRET_OPENINGS.into_iter().filter_map(|opening| text.find(opening)).min()
 }
