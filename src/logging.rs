@@ -1,7 +1,7 @@
 //! The log: JSON lines, rotated by size, with secrets redacted.
 
 use std::io::{self, Write};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
 use anyhow::{Context, Result};
@@ -90,4 +90,17 @@ impl Write for Sink {
     fn flush(&mut self) -> io::Result<()> {
         Ok(())
     }
+}
+
+/// Of a log that is rotated, oldest first.
+pub fn all_files(path: &Path) -> Vec<PathBuf> {
+    let rotated = (1..).map(|number| numbered(path, number)).take_while(|file| file.exists());
+    let mut files =
+        Vec::from_iter([path.to_owned()].into_iter().filter(|file| file.exists()).chain(rotated));
+    files.reverse();
+    files
+}
+
+pub fn numbered(path: &Path, number: usize) -> PathBuf {
+    path.with_added_extension(number.to_string())
 }

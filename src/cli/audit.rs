@@ -14,7 +14,7 @@ use stratum_kit::text;
 
 use super::options::{self, Listing};
 use crate::serve::audit;
-use crate::term;
+use crate::{logging, term};
 
 const SHOWN_LINES: usize = 100;
 const DETAIL_CHARS: usize = 80;
@@ -45,7 +45,7 @@ pub fn run(args: &Args, config: &Config) -> Result<()> {
         audit::path(config).context("there is no audit log, since tools.auditLog is false")?;
     let kept = args.last.unwrap_or(if args.listing.json { usize::MAX } else { SHOWN_LINES });
     let (mut lines, mut matching, mut damaged) = (VecDeque::new(), 0, 0);
-    for file in audit::all_files(&path) {
+    for file in logging::all_files(&path) {
         for line in BufReader::new(fs_err::File::open(file)?).split(b'\n') {
             match serde_json::from_slice(&line?) {
                 Ok(line) if args.admits(&line) => {

@@ -1,7 +1,5 @@
 //! `stratum logs`.
 
-use std::path::PathBuf;
-
 use anyhow::Result;
 
 use super::options::Listing;
@@ -26,11 +24,8 @@ pub fn run(command: Command, config: &Config) -> Result<()> {
     let Command::Tail { lines: wanted, listing } = command else {
         return term::line(path.display());
     };
-    let rotated = (1..).map(|number: usize| path.with_added_extension(number.to_string()));
-    let files: Vec<PathBuf> =
-        [path.clone()].into_iter().chain(rotated).take_while(|file| file.exists()).collect();
     let mut lines = Vec::new();
-    for file in files {
+    for file in logging::all_files(&path).into_iter().rev() {
         if lines.len() < wanted {
             let text = fs_err::read(file)?;
             lines.extend(

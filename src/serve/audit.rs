@@ -10,6 +10,8 @@ use stratum_hub::config::Config;
 use stratum_hub::config::settings::Serve;
 use stratum_kit::{AuditLog, files};
 
+use crate::logging::{all_files, numbered};
+
 #[derive(Default, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Line {
@@ -30,15 +32,6 @@ pub struct Line {
 /// `None` if auditing is turned off.
 pub fn path(config: &Config) -> Option<PathBuf> {
     config.audit_log().map(|log| log.with_file_name("hub-audit.jsonl"))
-}
-
-/// Oldest first.
-pub fn all_files(path: &Path) -> Vec<PathBuf> {
-    let rotated = (1..).map(|number| numbered(path, number)).take_while(|file| file.exists());
-    let mut files =
-        Vec::from_iter([path.to_owned()].into_iter().filter(|file| file.exists()).chain(rotated));
-    files.reverse();
-    files
 }
 
 pub fn append(config: &Config, session: &str, line: &Line) -> io::Result<()> {
@@ -64,8 +57,4 @@ fn rotate(path: &Path, limits: &Serve) -> io::Result<()> {
         }
     }
     Ok(())
-}
-
-fn numbered(path: &Path, number: usize) -> PathBuf {
-    path.with_added_extension(number.to_string())
 }

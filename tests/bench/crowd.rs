@@ -96,12 +96,7 @@ pub fn soak() -> Vec<Ratio> {
     let (times, sizes) = (RefCell::new([const { Vec::new() }; 4]), RefCell::new([0.0_f64; 4]));
 
     let visit = async |host: usize| {
-        let client = reqwest::Client::builder()
-            .no_proxy()
-            .tls_certs_only([])
-            .timeout(PATIENCE)
-            .build()
-            .unwrap();
+        let client = served::client();
         let mut visitor = Visitor {
             client,
             url: &served.url,

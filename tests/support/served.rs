@@ -23,6 +23,10 @@ pub struct HttpHost {
     requests: u64,
 }
 
+pub fn client() -> reqwest::Client {
+    reqwest::Client::builder().no_proxy().tls_certs_only([]).timeout(PATIENCE).build().unwrap()
+}
+
 impl Served {
     pub fn start(world: &World, flags: &[&str]) -> Self {
         Self::at(world, 0, flags)
@@ -60,12 +64,7 @@ impl Served {
 
     pub fn new_host(&self) -> HttpHost {
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
-        let client = reqwest::Client::builder()
-            .no_proxy()
-            .tls_certs_only([])
-            .timeout(PATIENCE)
-            .build()
-            .unwrap();
+        let client = client();
         HttpHost {
             runtime,
             client,
