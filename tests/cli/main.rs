@@ -19,6 +19,7 @@ mod fuzz;
 mod gate;
 mod images;
 mod install;
+mod manual;
 mod memory;
 mod page;
 mod plan;
