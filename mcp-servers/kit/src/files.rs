@@ -203,6 +203,25 @@ pub fn lock_beside(path: &Path) -> io::Result<File> {
     lock.lock().map(|()| lock)
 }
 
+/// What to lock to mark the open `file` as in use.
+///
+/// On Windows a lock keeps readers out too, so there it is a side file, which [`remove_with_lock`] deletes.
+pub fn lock_handle(file: &File, path: &Path) -> io::Result<File> {
+    if cfg!(windows) {
+        open_private_log(&path.with_added_extension("lock"))
+    } else {
+        file.try_clone()
+    }
+}
+
+pub fn remove_with_lock(path: &Path) -> io::Result<()> {
+    fs_err::remove_file(path)?;
+    if cfg!(windows) {
+        std::fs::remove_file(path.with_added_extension("lock")).ok();
+    }
+    Ok(())
+}
+
 #[cfg(unix)]
 fn copy_owner_and_attributes(from: &Path, old: &Metadata, to: &File) -> io::Result<()> {
     use std::os::unix::fs::{MetadataExt, fchown};

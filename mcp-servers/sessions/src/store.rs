@@ -6,7 +6,7 @@ use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
-use stratum_kit::{Redactor, text};
+use stratum_kit::{Redactor, files, text};
 
 use crate::album::Album;
 use crate::recent::Recent;
@@ -148,8 +148,8 @@ impl Store {
             .filter(|path| path.exists())
         {
             let file = fs_err::File::open(path)?;
-            writer::lock(file.file(), path)?;
-            fs_err::remove_file(path)?;
+            let _lock = writer::lock(file.file(), path)?;
+            files::remove_with_lock(path)?;
         }
         self.album(id).delete()?;
         // The indexes hold its words.

@@ -26,6 +26,7 @@ pub struct Writer {
     redactor: Redactor,
     /// `None` until there is something to save.
     file: Option<File>,
+    _lock: Option<File>,
     /// Whole lines. After a failed write they wait here for the next one.
     unsaved: Vec<u8>,
     /// Otherwise every line stays in `unsaved`.
@@ -69,6 +70,7 @@ impl Writer {
             recent,
             redactor,
             file: None,
+            _lock: None,
             unsaved: Vec::new(),
             is_saved,
         }
@@ -76,8 +78,10 @@ impl Writer {
 
     /// Takes the lock. Returns whether the file is empty.
     pub(crate) fn open(&mut self) -> io::Result<bool> {
-        let mut file = self.recent.note(&self.id, || files::open_private_log(&self.path))?;
-        lock(&file, &self.path)?;
+        let (lock, mut file) = self.recent.note(&self.id, || {
+            let file = files::open_private_log(&self.path)?;
+            lock(&file, &self.path).map(|lock| (lock, file))
+        })?;
         let is_empty = file.metadata()?.len() == 0;
         if !is_empty {
             // A record that a crash tore must not swallow the next one.
@@ -87,6 +91,7 @@ impl Writer {
             self.unsaved.splice(..0, (last != *b"\n").then_some(b'\n'));
         }
         self.file = Some(file);
+        self._lock = Some(lock);
         Ok(is_empty)
     }
 
@@ -172,8 +177,10 @@ fn mask_texts(value: &mut Value, redactor: &Redactor) {
     }
 }
 
-pub fn lock(file: &File, path: &Path) -> io::Result<()> {
-    file.try_lock().map_err(|error| match error {
+/// The lock is held until the result is dropped.
+pub fn lock(file: &File, path: &Path) -> io::Result<File> {
+    let lock = files::lock_handle(file, path)?;
+    lock.try_lock().map(|()| lock).map_err(|error| match error {
         TryLockError::WouldBlock => {
             let id = path.file_stem().unwrap_or_default().display();
             io::Error::new(

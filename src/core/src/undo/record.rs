@@ -163,7 +163,7 @@ impl LockedStore {
     }
 
     pub(super) fn remove(&self, name: &str) -> Result<()> {
-        fs_err::remove_file(self.file(name))?;
+        files::remove_with_lock(&self.file(name))?;
         let folders = [self.references(name), self.journal(name).0];
         Ok(folders.iter().filter(|folder| folder.exists()).try_for_each(fs_err::remove_dir_all)?)
     }
@@ -173,7 +173,9 @@ impl LockedStore {
         if !record.has_snapshots() {
             return Ok(self.journal(&record.name()).is_locked());
         }
-        Ok(record.after.is_none() && File::open(self.file(&record.name()))?.try_lock().is_err())
+        let path = self.file(&record.name());
+        Ok(record.after.is_none()
+            && files::lock_handle(&File::open(&path)?, &path)?.try_lock().is_err())
     }
 
     /// The end of its turn, or the last sign of life of one that runs or has crashed.

@@ -9,7 +9,7 @@ use std::time::{Duration, SystemTime};
 use anyhow::Result;
 use bstr::ByteSlice;
 use stratum_hub::bus::Effect;
-use stratum_kit::{Redactor, lock, text};
+use stratum_kit::{Redactor, files, lock, text};
 use stratum_protocol::Changes;
 use tokio::task::{JoinHandle, spawn_blocking};
 use tokio_util::task::AbortOnDropHandle;
@@ -57,9 +57,16 @@ pub struct Ending {
 
 enum State {
     Unchanged,
-    Beginning(JoinHandle<Result<(String, File)>>),
+    Beginning(JoinHandle<Result<OpenRecord>>),
     Begun { name: String, _pulse: AbortOnDropHandle<()> },
     Failed(String),
+}
+
+/// The record of a running turn.
+struct OpenRecord {
+    name: String,
+    file: File,
+    lock: File,
 }
 
 #[derive(Default)]
@@ -181,9 +188,10 @@ impl Tracker {
         }
         let State::Beginning(snapshot) = &mut *state else { return };
         *state = match snapshot.await.map_err(Into::into).flatten() {
-            Ok((name, record)) => {
+            Ok(OpenRecord { name, file, lock }) => {
                 let pulse = tokio::spawn(async move {
-                    while record.set_modified(SystemTime::now()).is_ok() {
+                    let _lock = lock;
+                    while file.set_modified(SystemTime::now()).is_ok() {
                         tokio::time::sleep(PULSE).await;
                     }
                 });
@@ -223,13 +231,14 @@ fn modified(path: &Path) -> Option<SystemTime> {
 }
 
 impl LockedStore {
-    /// Returns the record's name, and its file, which stays locked while the turn runs.
-    fn begin(&self, owner: Owner) -> Result<(String, File)> {
+    fn begin(&self, owner: Owner) -> Result<OpenRecord> {
         let record = Record::new(owner, self.snapshot()?);
         self.write(&record)?;
-        let file = File::options().write(true).open(self.file(&record.name()))?;
-        file.lock()?;
-        Ok((record.name(), file))
+        let path = self.file(&record.name());
+        let file = File::options().write(true).open(&path)?;
+        let lock = files::lock_handle(&file, &path)?;
+        lock.lock()?;
+        Ok(OpenRecord { name: record.name(), file, lock })
     }
 
     fn end(&self, name: &str, calls: &Calls) -> Result<(Option<Difference>, Ending)> {
