@@ -63,7 +63,9 @@ impl Recent {
 
     /// Fails if another process holds it: waiting could stall a turn behind a stopped process.
     fn lock(&self) -> io::Result<File> {
-        let journal = files::open_private_log(&self.journal)?;
+        self.journal.parent().map_or(Ok(()), files::create_private_dir)?;
+        // On Windows a handle that appends cannot cut. A note follows a read to the end.
+        let journal = files::private_log_options().append(false).write(true).open(&self.journal)?;
         journal.try_lock()?;
         Ok(journal)
     }

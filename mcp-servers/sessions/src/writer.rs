@@ -153,7 +153,8 @@ impl Writer {
         self.album.save()?;
         let whole = file.metadata()?.len();
         if let Err(error) = file.write_all(&self.unsaved) {
-            file.set_len(whole)?;
+            // On Windows a handle that appends cannot cut.
+            File::options().write(true).open(&self.path)?.set_len(whole)?;
             return Err(io::Error::new(
                 error.kind(),
                 format!("cannot write {}: {error}", self.path.display()),
