@@ -91,22 +91,26 @@ pub enum Access {
 /// Replaces the content of the resolved `path`, and keeps its mode, owner and attributes.
 ///
 /// The replacement is atomic unless a new file could not stand in for the old one: it has hard
-/// links, is a mount point, or has an owner or a folder that we may not write.
+/// links, is a mount point, or has an owner or a folder that we may not write. Windows shows
+/// neither links nor access lists, so there only a private file is replaced atomically.
 pub fn write(path: &Path, bytes: &[u8], access: Access) -> io::Result<()> {
     let written = match path.metadata() {
         Err(error) if error.kind() == ErrorKind::NotFound => replace(path, bytes, access, None),
         Err(error) => Err(error),
         Ok(old) if !old.is_file() => Err(io::Error::other("it is not a regular file")),
-        Ok(old) => rewrite(path, bytes, &old),
+        Ok(old) => rewrite(path, bytes, access, &old),
     };
     written.map_err(|error| named(error, "write", path))
 }
 
-fn rewrite(path: &Path, bytes: &[u8], old: &Metadata) -> io::Result<()> {
+fn rewrite(path: &Path, bytes: &[u8], access: Access, old: &Metadata) -> io::Result<()> {
     // A rename would get past a read-only mode, so let the system judge an open first.
     let file = File::options().write(true).open(path)?;
     #[cfg(unix)]
     if std::os::unix::fs::MetadataExt::nlink(old) > 1 {
+        return overwrite(file, bytes, old.len());
+    }
+    if cfg!(windows) && matches!(access, Access::Usual) {
         return overwrite(file, bytes, old.len());
     }
     match replace(path, bytes, Access::Private, Some(old)) {
@@ -193,8 +197,13 @@ pub fn install(draft: NamedTempFile, path: &Path, old: Option<&Metadata>) -> io:
         draft.as_file().set_permissions(old.permissions())?;
     }
     draft.as_file().sync_all()?;
-    draft.persist(path)?;
-    Ok(())
+    if cfg!(windows) {
+        // The lock would keep readers out of the finished file.
+        draft.as_file().unlock().ok();
+    }
+    // Unlike `persist`, `rename` also replaces a file that is open on Windows.
+    let (_file, kept) = draft.keep()?;
+    std::fs::rename(&kept, path).inspect_err(|_| drop(std::fs::remove_file(&kept)))
 }
 
 /// Keeps other processes from changing `path` until the result is dropped. It may block.
