@@ -119,7 +119,7 @@ pub fn places(cwd: &Path) -> Result<Places> {
             cwd.display()
         )));
     }
-    Places::around(if cfg!(unix) { fs_err::canonicalize(cwd)? } else { cwd.into() })
+    Places::around(files::resolve(cwd, cwd))
 }
 
 /// A folder that holds anything is the user's, and stays.

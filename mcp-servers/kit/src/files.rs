@@ -25,15 +25,36 @@ pub fn expand_tilde(path: &Path) -> PathBuf {
 pub fn resolve(cwd: &Path, path: &Path) -> PathBuf {
     let mut resolved = PathBuf::new();
     follow(&mut resolved, &cwd.join(expand_tilde(path)), &mut 0);
-    resolved
+    if cfg!(any(windows, target_os = "macos")) { as_stored(resolved) } else { resolved }
+}
+
+/// The part that exists, in the file system's own spelling. A rule must hold for `SECRET` and `SECRET~1` too.
+fn as_stored(path: PathBuf) -> PathBuf {
+    let stored = path.ancestors().find_map(|start| {
+        // A network drive comes back in a form that git and most other programs refuse.
+        let mut real = dunce::canonicalize(start).ok().filter(|real| !is_verbatim(real))?;
+        real.extend(path.strip_prefix(start).ok()?);
+        Some(real)
+    });
+    stored.unwrap_or(path)
+}
+
+fn is_verbatim(path: &Path) -> bool {
+    path.as_os_str().as_encoded_bytes().starts_with(br"\\?\")
+}
+
+/// Whether a folder above `path` is a symlink.
+pub fn is_behind_link(path: &Path) -> bool {
+    path.ancestors().skip(1).any(Path::is_symlink)
 }
 
 fn follow(resolved: &mut PathBuf, path: &Path, links: &mut u32) {
-    for component in path.components() {
+    for component in dunce::simplified(path).components() {
         match component {
             Component::CurDir => {}
             Component::ParentDir => drop(resolved.pop()),
-            _ => {
+            Component::Prefix(_) | Component::RootDir => resolved.push(component),
+            Component::Normal(_) => {
                 resolved.push(component);
                 if *links < MAX_SYMLINKS
                     && let Ok(target) = resolved.read_link()
@@ -281,4 +302,42 @@ pub fn holds_private_key(path: &Path) -> bool {
             .and_then(|mut file| io::Read::read(&mut file, &mut start))
             .is_ok()
         && crate::is_private_key(&start)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_spelling_of_a_file_resolves_to_one_path() {
+        let dir = tempfile::tempdir().unwrap();
+        let root = resolve(dir.path(), dir.path());
+        std::fs::create_dir(root.join("Long Folder")).unwrap();
+        let file = root.join("Long Folder").join("new");
+        assert!(!is_verbatim(&root) && !is_behind_link(&file));
+        assert_eq!(as_stored(file.clone()), file);
+        assert_eq!(resolve(&root.canonicalize().unwrap(), Path::new("Long Folder/new")), file);
+        if root.join("LONG FOLDER").exists() {
+            assert_eq!(resolve(&root, Path::new("LONG FOLDER/new")), file);
+        }
+    }
+
+    #[test]
+    fn a_file_in_use_can_be_read_and_replaced() {
+        let dir = tempfile::tempdir().unwrap();
+        let path = dir.path().join("record");
+        write(&path, b"old", Access::Private).unwrap();
+        let file = File::open(&path).unwrap();
+        let lock = lock_handle(&file, &path).unwrap();
+        lock.lock().unwrap();
+        assert!(lock_handle(&File::open(&path).unwrap(), &path).unwrap().try_lock().is_err());
+        assert_eq!(std::fs::read(&path).unwrap(), b"old");
+
+        write(&path, b"new", Access::Private).unwrap();
+        assert_eq!(std::fs::read(&path).unwrap(), b"new");
+        assert_eq!(io::read_to_string(&file).unwrap(), "old");
+        drop((file, lock));
+        remove_with_lock(&path).unwrap();
+        assert_eq!(dir.path().read_dir().unwrap().count(), 0);
+    }
 }

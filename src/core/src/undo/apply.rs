@@ -38,7 +38,7 @@ pub fn apply(git: &Git, steps: &[Step]) -> Result<Vec<(String, anyhow::Error)>> 
     let mut failures = Vec::new();
     let mut attempt = |step: &Step, work: &dyn Fn(&Path) -> Result<()>| {
         let path = git.path(step.change.name.as_bstr());
-        let is_reached = path.parent().is_some_and(|dir| files::resolve(dir, dir) == dir);
+        let is_reached = !files::is_behind_link(&path);
         let done =
             is_reached.then(|| work(&path)).context("a folder above it is now a link").flatten();
         failures.extend(done.err().map(|error| (step.change.name.to_string(), error)));

@@ -210,7 +210,7 @@ impl Snapshot {
             if files::is_abandoned_draft(&path) {
                 std::fs::remove_file(&path).ok();
             }
-            let is_reached = path.parent().is_some_and(|dir| files::resolve(dir, dir) == dir);
+            let is_reached = !files::is_behind_link(&path);
             let list = match path
                 .symlink_metadata()
                 .ok()

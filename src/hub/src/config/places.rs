@@ -26,7 +26,8 @@ impl Places {
     pub fn find() -> Result<Self> {
         let cwd = std::env::current_dir()
             .context("cannot find the working directory; cd to one that exists")?;
-        Self::around(cwd)
+        // Windows reports it as it was typed.
+        Self::around(files::resolve(&cwd, &cwd))
     }
 
     pub fn of_project(dir: &Path) -> Result<Self> {
