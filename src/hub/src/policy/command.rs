@@ -17,9 +17,20 @@ const DATABASE_CLIENTS: &str = "psql pgcli mysql mycli mariadb sqlite3 sqlcmd sq
 
 pub const SHELLS: [&str; 8] = ["sh", "bash", "zsh", "dash", "ksh", "ash", "fish", "csh"];
 const INTERPRETERS: [&str; 6] = ["python", "python3", "perl", "ruby", "node", "php"];
-const SYSTEM_PATHS: [&str; 11] = [
-    "/etc/", "/boot/", "/usr/", "/bin/", "/sbin/", "/lib/", "/proc/", "/sys/", "/dev/", "~/.",
+/// On macOS `/etc` is a link to `/private/etc`.
+const SYSTEM_PATHS: [&str; 12] = [
+    "/etc/",
+    "/boot/",
+    "/usr/",
+    "/bin/",
+    "/sbin/",
+    "/lib/",
+    "/proc/",
+    "/sys/",
+    "/dev/",
+    "~/.",
     "$HOME/.",
+    "/private/etc/",
 ];
 const HARMLESS_DEVICES: [&str; 8] = [
     "/dev/null",

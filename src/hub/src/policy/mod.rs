@@ -27,7 +27,8 @@ use command::{Patterns, Survey};
 use guarded::{Guarded, Secrecy};
 pub use mentions::{Mentions, mentions};
 
-const SCRATCH_FOLDERS: [&str; 2] = ["/tmp", "/var/tmp"];
+/// On macOS the first two are links to the others.
+const SCRATCH_FOLDERS: [&str; 4] = ["/tmp", "/var/tmp", "/private/tmp", "/private/var/tmp"];
 
 /// Verbs in the name of an external tool that has no annotations.
 const DESTRUCTIVE_VERBS: [&str; 17] = [
