@@ -13,7 +13,7 @@ use grep_searcher::{
 };
 use schemars::JsonSchema;
 use serde::Deserialize;
-use stratum_kit::{Call, Guided, Redactor, is_private_key};
+use stratum_kit::{Call, Guided, Redactor, files, is_private_key};
 
 use crate::pattern::Pattern;
 use crate::place::Remote;
@@ -101,13 +101,16 @@ pub fn grep(args: &Args, host: Remote, call: &Call, redactor: &Redactor) -> Resu
         let has_key = LazyCell::new(|| holds_private_key(entry.path()));
         let found = Lines(|number, separator, line: &[u8]| {
             if files_only {
-                results.add(shown.display());
+                results.add(files::with_slashes(shown));
                 return false;
             }
             let mut key_left =
                 if KEY_LINE_BYTES.contains(&line.len()) && *has_key { line.len() } else { 0 };
             let line = excerpt(&redactor.hide_piece(line, &mut key_left), &matcher);
-            results.add(format_args!("{}{separator}{number}{separator}{line}", shown.display()))
+            results.add(format_args!(
+                "{}{separator}{number}{separator}{line}",
+                files::with_slashes(shown)
+            ))
         });
         let search = || {
             let mut file = BufReader::with_capacity(128, File::open(entry.path())?);
@@ -118,7 +121,7 @@ pub fn grep(args: &Args, host: Remote, call: &Call, redactor: &Redactor) -> Resu
             searcher.search_reader(&matcher, file, found)
         };
         if let Err(error) = search() {
-            results.add(format_args!("[{} was not searched: {error}]", shown.display()));
+            results.add(format_args!("[{} was not searched: {error}]", files::with_slashes(shown)));
         }
         if results.is_full() {
             break;

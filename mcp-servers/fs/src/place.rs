@@ -33,7 +33,7 @@ impl Place {
         let Some(host) = host else {
             let path = caller.resolve(path);
             return Ok(Self {
-                shown: caller.shorten(&path).display().to_string(),
+                shown: files::with_slashes(caller.shorten(&path)),
                 location: Location::Here(path),
             });
         };

@@ -41,9 +41,11 @@ pub struct ListArgs {
 
 pub fn glob(args: &GlobArgs, host: Remote, call: &Call) -> Result<String> {
     // Start below the folders that the pattern spells out, which may be absolute.
-    let wildcard = args.pattern.find(['*', '?', '[', '{']).unwrap_or(args.pattern.len());
-    let split = text::head(&args.pattern, wildcard).rfind('/').map_or(0, |slash| slash + 1);
-    let (folders, pattern) = args.pattern.split_at(split);
+    let whole =
+        if host.is_some() { args.pattern.clone() } else { files::with_slashes(&args.pattern) };
+    let wildcard = whole.find(['*', '?', '[', '{']).unwrap_or(whole.len());
+    let split = text::head(&whole, wildcard).rfind('/').map_or(0, |slash| slash + 1);
+    let (folders, pattern) = whole.split_at(split);
     let matcher = Pattern::new(pattern)?;
     let depth = (!pattern.contains("**")).then(|| pattern.split('/').count());
     let mut results = Results::new(call);
@@ -62,7 +64,7 @@ pub fn glob(args: &GlobArgs, host: Remote, call: &Call) -> Result<String> {
             walk(&root, depth, call, &results)?.filter(|entry| entry.depth() > 0 && !is_dir(entry))
         {
             if matcher.is_match(below(&root, &entry))
-                && !results.add(call.caller.shorten(entry.path()).display())
+                && !results.add(files::with_slashes(call.caller.shorten(entry.path())))
             {
                 break;
             }
@@ -88,7 +90,7 @@ pub fn list(args: &ListArgs, host: Remote, call: &Call) -> Result<String> {
             Ok(target) => format!(" -> {}", target.display()),
             Err(_) => if is_dir(&entry) { "/" } else { "" }.into(),
         };
-        if !results.add(format_args!("{}{kind}", below(&root, &entry).display())) {
+        if !results.add(format_args!("{}{kind}", files::with_slashes(below(&root, &entry)))) {
             break;
         }
     }

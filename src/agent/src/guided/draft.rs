@@ -5,7 +5,7 @@
 
 use serde_json::{Value, json};
 use stratum_kit::host::SUDO;
-use stratum_kit::{Declaration, Excerpt, text};
+use stratum_kit::{Declaration, Excerpt, files, text};
 use stratum_protocol::message::Message;
 
 use super::Coach;
@@ -59,7 +59,7 @@ impl Coach<'_> {
             .clone()
             .with_handle(Excerpt::ToRewrite(format!("{request} {change}")));
         let resolved = self.agent.setup.caller.resolve(path);
-        let path = &self.agent.setup.caller.shorten(&resolved).display().to_string();
+        let path = &files::with_slashes(self.agent.setup.caller.shorten(&resolved));
         let drafted = match self
             .agent
             .clock

@@ -29,7 +29,8 @@ pub fn list(cwd: &Path, folder: &str) -> Vec<String> {
     walk.max_depth((!folder.is_empty()).then_some(1));
     let paths = walk.build().flatten().skip(1).take(MAX_LISTED).filter_map(|entry| {
         let slash = if entry.path().is_dir() { "/" } else { "" };
-        let path = format!("{folder}{}{slash}", entry.path().strip_prefix(&root).ok()?.to_str()?);
+        let below = entry.path().strip_prefix(&root).ok()?.to_str()?;
+        let path = format!("{folder}{}{slash}", files::with_slashes(below));
         Some((entry.depth(), path))
     });
     let mut paths: Vec<_> = paths.collect();

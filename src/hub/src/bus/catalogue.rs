@@ -8,7 +8,7 @@ use indexmap::IndexMap;
 use jsonschema::Validator;
 use rmcp::model::{JsonObject, Tool, ToolAnnotations};
 use serde_json::{Value, json};
-use stratum_kit::{Caller, Declaration, Role, text};
+use stratum_kit::{Caller, Declaration, Role, files, text};
 
 use super::link::Link;
 use super::prompts::PromptEntry;
@@ -176,7 +176,7 @@ impl Entry {
         let path = arguments.get(self.declaration.writes.as_ref()?)?.as_str()?;
         Some(match self.target(arguments) {
             Some(target) => format!("{target}:{path}"),
-            None => caller.shorten(&caller.resolve(path)).display().to_string(),
+            None => files::with_slashes(caller.shorten(&caller.resolve(path))),
         })
     }
 

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use globset::{GlobBuilder, GlobMatcher};
 use serde::{Deserialize, Serialize};
-use stratum_kit::files::expand_tilde;
+use stratum_kit::files::{expand_tilde, with_slashes};
 use stratum_kit::host::PREFIX;
 
 #[derive(Clone, Debug, Deserialize, schemars::JsonSchema, Serialize)]
@@ -84,8 +84,7 @@ pub struct PathPattern {
 
 impl PathPattern {
     pub fn new(pattern: &str) -> Self {
-        let whole = expand_tilde(Path::new(pattern));
-        let whole = whole.to_string_lossy();
+        let whole = with_slashes(expand_tilde(Path::new(pattern)));
         let plain = whole.trim_start_matches("./").trim_end_matches("/**").trim_end_matches('/');
         let plain = if whole.trim_end_matches('/').contains('/') {
             plain.into()

@@ -168,7 +168,8 @@ impl External {
 
     /// The installer runs elsewhere, so a relative path would lead it astray.
     fn local(&self, spec: &str) -> String {
-        let is_path = ["./", "../", "~/"].iter().any(|start| spec.starts_with(start));
+        let is_path =
+            ["./", "../", "~/"].iter().any(|start| files::with_slashes(spec).starts_with(start));
         if is_path {
             files::resolve(&self.cwd(), Path::new(spec)).display().to_string()
         } else {
