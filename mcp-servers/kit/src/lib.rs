@@ -13,6 +13,7 @@ pub mod net;
 pub mod picture;
 mod process;
 mod process_table;
+pub mod program;
 mod read_stamps;
 mod redact;
 mod server;

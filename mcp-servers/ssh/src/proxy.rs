@@ -3,8 +3,8 @@
 use std::process::Stdio;
 
 use anyhow::{Context, Result, ensure};
+use stratum_kit::program;
 use tokio::io::{AsyncRead, AsyncWrite, AsyncWriteExt, duplex, split};
-use tokio::process::Command;
 
 use crate::settings::Settings;
 
@@ -32,12 +32,8 @@ pub fn start(
         "its host, user or alias has a character that the shell of its proxyCommand would act on"
     );
     let line = expand(command, &values);
-    let mut shell = Command::new(if cfg!(windows) { "cmd" } else { "sh" });
-    shell.args(if cfg!(windows) {
-        ["/C".into(), line]
-    } else {
-        ["-c".into(), format!("exec {line}")]
-    });
+    let mut shell =
+        program::in_system_shell(&if cfg!(windows) { line } else { format!("exec {line}") });
     shell.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null()).kill_on_drop(true);
     let mut child = shell.spawn().context("its proxyCommand cannot be started")?;
     let (mut stdin, mut stdout) =

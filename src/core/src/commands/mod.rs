@@ -9,7 +9,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use stratum_hub::config;
-use stratum_kit::text;
+use stratum_kit::{program, text};
 use stratum_protocol::CommandInfo;
 
 use crate::workspace::{self, Workspace};
@@ -109,7 +109,7 @@ pub fn is_builtin(name: &str) -> bool {
 /// Words, with quotes around spaces. An apostrophe in a sentence is no quote.
 pub fn split_arguments(typed: &str) -> Vec<String> {
     let has_quotes = typed.contains('"') || typed.starts_with('\'') || typed.contains(" '");
-    let words = shlex::split(typed).filter(|_| has_quotes);
+    let words = program::words(typed).filter(|_| has_quotes);
     words.unwrap_or_else(|| typed.split_whitespace().map(String::from).collect())
 }
 

@@ -3,10 +3,10 @@
 use indexmap::IndexMap;
 use stratum_hub::config::Layer;
 use stratum_hub::config::hooks::{self, OtherAgent};
-use stratum_kit::text;
+use stratum_kit::{program, text};
 
 use super::{Instructions, Recipe};
-use crate::{Workspace, commands, lsp};
+use crate::{Workspace, commands};
 
 const MAX_NAMES: usize = 30;
 const IMPORT_IT: &str = "import it from your instructions with @";
@@ -46,7 +46,8 @@ impl Workspace {
         let hooks = self.config.hooks.all.iter();
         let (servers, absent): (Vec<_>, Vec<_>) =
             self.diagnostics.servers.servers.iter().map(|server| &server.spec).partition(|spec| {
-                lsp::is_installed(&spec.words[0]) || places.project.join(&spec.words[0]).is_file()
+                program::is_installed(&spec.words[0])
+                    || places.project.join(&spec.words[0]).is_file()
             });
         let loaded: [(_, Vec<String>); 6] = [
             ("instructions", read.map(|(path, _)| places.shown(path)).collect()),

@@ -13,14 +13,13 @@ use anyhow::{Context, Result, anyhow};
 use serde_json::Value;
 use stratum_hub::config::Config;
 use stratum_hub::config::settings::Lsp;
-use stratum_kit::{Confinement, ProcessTree, text};
+use stratum_kit::{Confinement, ProcessTree, program, text};
 use stratum_shell::sandbox;
 use tokio::sync::Mutex;
 use tokio::time::timeout;
 
 use client::Client;
 use presets::Spec;
-pub use presets::is_installed;
 
 const MAX_SOURCE_BYTES: u64 = 2 << 20;
 const MESSAGE_CHARS: usize = 300;
@@ -121,7 +120,7 @@ impl LanguageServers {
     }
 
     async fn start(&self, Spec { words, settings, .. }: &Spec) -> Result<Client> {
-        let mut command = tokio::process::Command::new(&words[0]);
+        let mut command = program::command(&words[0], &self.project);
         for name in &self.withheld {
             command.env_remove(name);
         }

@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use stratum_hub::config::settings::{Lsp, LspServer};
+use stratum_kit::program::is_installed;
 
 const SCRIPTS: &str = ".ts .tsx .mts .cts .js .jsx .mjs .cjs";
 /// Names, a command line, and extensions.
@@ -43,13 +44,6 @@ pub fn specs(settings: &Lsp) -> (Vec<Spec>, Vec<String>) {
         }
     }
     (specs, warnings)
-}
-
-pub fn is_installed(program: &str) -> bool {
-    let path = std::env::var_os("PATH").unwrap_or_default();
-    std::env::split_paths(&path).any(|dir| {
-        dir.join(program).with_added_extension(std::env::consts::EXE_EXTENSION).is_file()
-    })
 }
 
 impl Spec {

@@ -13,7 +13,7 @@ use serde_json::{Value, json};
 use stratum_agent::Output;
 use stratum_hub::config::hooks::{Handler, HookEvent, OnFailure, UserHook};
 use stratum_hub::config::{Config, Places};
-use stratum_kit::{Caller, Clip, CommandTimes, Redactor, text};
+use stratum_kit::{Caller, Clip, CommandTimes, Redactor, program, text};
 use tokio::process::Command;
 
 pub use dialect::ToolUse;
@@ -162,9 +162,10 @@ impl Scripts {
         let expand =
             |word: &String| word.replace("${CLAUDE_PROJECT_DIR}", &project.to_string_lossy());
         let (mut command, arguments) = match &handler.args {
-            Some(arguments) => {
-                (Command::new(expand(&handler.command)), arguments.iter().map(expand).collect())
-            }
+            Some(arguments) => (
+                program::command(expand(&handler.command), project),
+                arguments.iter().map(expand).collect(),
+            ),
             None => (stratum_shell::shell(), vec![handler.command.clone()]),
         };
         // A relative path names the script that was trusted, wherever Stratum was started.

@@ -201,7 +201,7 @@ impl UserHooks {
                 .filter(|file| file.is_file())
         };
         let of_hook = |UserHook { handler, file, .. }: &UserHook| {
-            let words = [shlex::split(&handler.command), handler.args.clone()]
+            let words = [stratum_kit::program::words(&handler.command), handler.args.clone()]
                 .into_iter()
                 .flatten()
                 .flatten();

@@ -10,7 +10,7 @@ use futures::StreamExt;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use stratum_kit::files::{self, Access};
-use stratum_kit::{ProcessTree, text};
+use stratum_kit::{ProcessTree, program, text};
 use tokio::io::AsyncRead;
 use tokio::process::Command;
 use tokio_util::codec::{AnyDelimiterCodec, FramedRead};
@@ -103,7 +103,7 @@ impl External {
         // A Python script's own first line names the folder that it was staged in.
         let mut command = match (is_python, &start) {
             (true, b"#!") => Command::new(dir.join(VENV_PYTHON)),
-            (false, _) if is_javascript => Command::new("node"),
+            (false, _) if is_javascript => program::command("node", &dir),
             _ => return Ok(Command::new(entry)),
         };
         command.arg(entry);
@@ -215,7 +215,7 @@ async fn npm(dir: &Path, spec: &str, progress: &mut impl FnMut(&str)) -> Result<
         "--",
         spec,
     ];
-    run(Path::new(if cfg!(windows) { "npm.cmd" } else { "npm" }), &flags, dir, progress).await?;
+    run(Path::new("npm"), &flags, dir, progress).await?;
 
     let manifest = |folder: &Path| {
         anyhow::Ok(serde_json::from_slice::<Value>(&fs_err::read(
@@ -260,8 +260,8 @@ async fn run(
     dir: &Path,
     progress: &mut impl FnMut(&str),
 ) -> Result<String> {
-    let (mut command, name) =
-        (Command::new(program), program.file_name().unwrap_or_default().display().to_string());
+    let mut command = program::command(program, dir);
+    let name = program.file_name().unwrap_or_default().display().to_string();
     command
         .args(arguments)
         .current_dir(dir)

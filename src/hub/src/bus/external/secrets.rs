@@ -5,8 +5,7 @@ use std::process::Stdio;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
-use stratum_kit::{Redactor, files, text};
-use tokio::process::Command;
+use stratum_kit::{Redactor, files, program, text};
 use tokio::time::timeout;
 
 use super::External;
@@ -72,13 +71,8 @@ impl External {
     }
 
     async fn output_of(&self, script: &str) -> Result<Vec<u8>> {
-        let (shell, flag) = if cfg!(windows) { ("cmd", "/C") } else { ("sh", "-c") };
-        let mut command = Command::new(shell);
-        command
-            .args([flag, script])
-            .current_dir(&self.site.cwd)
-            .stdin(Stdio::null())
-            .kill_on_drop(true);
+        let mut command = program::in_system_shell(script);
+        command.current_dir(&self.site.cwd).stdin(Stdio::null()).kill_on_drop(true);
         let output =
             timeout(COMMAND_TIME, command.output()).await.context("it took over a minute")??;
         let said = text::one_line(&String::from_utf8_lossy(&output.stderr), SAID_CHARS);

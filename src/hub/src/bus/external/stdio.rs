@@ -9,9 +9,9 @@ use anyhow::{Context, Result, bail, ensure};
 use rmcp::RoleClient;
 use rmcp::transport::async_rw::AsyncRwTransport;
 use stratum_kit::host::{Host, Piped, Reader, Writer};
-use stratum_kit::{Exit, ProcessTree, files, text};
+use stratum_kit::{Exit, ProcessTree, files, program, text};
 use tokio::io::AsyncReadExt;
-use tokio::process::{ChildStderr, Command};
+use tokio::process::ChildStderr;
 use tokio::sync::watch;
 use tokio::time::timeout;
 
@@ -57,6 +57,13 @@ const INHERITED: &[&str] = &[
     "TMP",
     "PATHEXT",
     "COMSPEC",
+    "WINDIR",
+    "USERNAME",
+    "HOMEDRIVE",
+    "HOMEPATH",
+    "PROGRAMDATA",
+    "PROGRAMFILES(X86)",
+    "PROCESSOR_ARCHITECTURE",
 ];
 
 /// The servers that led to this process, one a line. It ends a config that lists Stratum itself.
@@ -95,7 +102,11 @@ impl External {
         let (server, cwd) = (&self.server, self.cwd());
         let mut command = match (&server.package, &server.command) {
             (Some(_), _) => self.installed_command()?,
-            (_, Some(program)) => Command::new(files::expand_tilde(Path::new(program))),
+            (_, Some(name)) => {
+                let path = server.env.iter().find(|(name, _)| name.eq_ignore_ascii_case("PATH"));
+                let path = path.map(|(_, value)| value.as_str());
+                program::command_with_path(files::expand_tilde(Path::new(name)), &cwd, path)
+            }
             _ => bail!("it needs a \"command\", a \"package\" or a \"url\""),
         };
         let program = command.as_std().get_program().display().to_string();
