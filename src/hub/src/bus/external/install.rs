@@ -15,6 +15,7 @@ use tokio::io::AsyncRead;
 use tokio::process::Command;
 use tokio_util::codec::{AnyDelimiterCodec, FramedRead};
 
+use super::entry::EntryKind;
 use super::{External, stdio};
 
 const MARKER: &str = ".stratum-install.json";
@@ -95,15 +96,18 @@ impl External {
         })?;
         let (dir, is_python) = (self.install_dir(), marker.package.starts_with(PYPI_PREFIX));
         let entry = dir.join(marker.entry);
-        let mut start = [0; 2];
-        std::io::Read::read(&mut fs_err::File::open(&entry)?, &mut start)?;
+        let kind = EntryKind::of(fs_err::File::open(&entry)?)?;
         let is_javascript = entry
             .extension()
             .is_some_and(|extension| ["js", "mjs", "cjs"].iter().any(|known| extension == *known));
-        // A Python script's own first line names the folder that it was staged in.
-        let mut command = match (is_python, &start) {
-            (true, b"#!") => Command::new(dir.join(VENV_PYTHON)),
+        let mut command = match (is_python, kind) {
+            // Each names the Python of the folder that it was staged in.
+            (true, EntryKind::Script | EntryKind::NodeScript | EntryKind::Launcher) => {
+                Command::new(dir.join(VENV_PYTHON))
+            }
             (false, _) if is_javascript => program::command("node", &dir),
+            // Windows does not read a script's first line.
+            (false, EntryKind::NodeScript) if cfg!(windows) => program::command("node", &dir),
             _ => return Ok(Command::new(entry)),
         };
         command.arg(entry);
@@ -161,7 +165,9 @@ impl External {
                 dir.display()
             );
             drop(Scratch(old.clone()));
-            fs_err::rename(&dir, &old)?;
+            fs_err::rename(&dir, &old).context(
+                "the earlier install cannot be moved. On Windows, first close every Stratum that runs this server",
+            )?;
         }
         Ok(fs_err::rename(&staging.0, &dir).inspect_err(|_| drop(std::fs::rename(&old, &dir)))?)
     }

@@ -2,6 +2,7 @@
 
 mod cache;
 mod connect;
+mod entry;
 mod http;
 pub mod install;
 mod keeper;
