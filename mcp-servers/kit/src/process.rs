@@ -2,6 +2,7 @@
 
 use std::io;
 use std::process::ExitStatus;
+use std::sync::Mutex;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::{Duration, Instant};
 
@@ -9,7 +10,7 @@ use async_trait::async_trait;
 use process_wrap::tokio::{ChildWrapper, CommandWrap};
 use tokio::process::{ChildStderr, ChildStdin, ChildStdout, Command};
 
-use crate::process_table;
+use crate::{lock, process_table};
 
 /// Time between TERM and KILL, for removing lock files and the like.
 const GRACE: Duration = Duration::from_millis(800);
@@ -60,7 +61,13 @@ impl ProcessTree {
         #[cfg(unix)]
         command.wrap(process_wrap::tokio::ProcessSession);
         #[cfg(windows)]
-        command.wrap(process_wrap::tokio::JobObject);
+        {
+            use process_wrap::tokio::{CreationFlags, JobObject, KillOnDrop};
+            /// A hidden console of its own, which Ctrl-C in ours does not reach.
+            const CREATE_NO_WINDOW: u32 = 0x0800_0000;
+            // Only with `KillOnDrop` does the job end when its last handle closes.
+            command.wrap(CreationFlags(CREATE_NO_WINDOW)).wrap(KillOnDrop).wrap(JobObject);
+        }
         let child = command.spawn()?;
         let root = child.id().ok_or_else(|| io::Error::other("the process has no id"))?;
         Ok(Self { child, root, mark, owned: true, watchdog: None })
@@ -175,6 +182,13 @@ impl Process for ProcessTree {
 
     fn leave(mut self: Box<Self>) {
         self.owned = false;
+        // A job ends with its handle, so that is kept until the job is empty.
+        if cfg!(windows) {
+            static LEFT: Mutex<Vec<ProcessTree>> = Mutex::new(Vec::new());
+            let mut left = lock(&LEFT);
+            left.push(*self);
+            left.retain_mut(|tree| matches!(tree.child.try_wait(), Ok(None)));
+        }
     }
 }
 

@@ -1,8 +1,10 @@
 //! From a program's name, or a command line, to a command that starts on every system.
 
 use std::ffi::{OsStr, OsString};
+use std::io;
 use std::path::Path;
 
+use process_wrap::tokio::{ChildWrapper, CommandWrap, KillOnDrop};
 use tokio::process::Command;
 
 /// Finds `program` as a shell in `cwd` would. By itself Windows looks only for an `.exe`, and `npx` is a `.cmd`.
@@ -32,6 +34,15 @@ pub fn in_system_shell(line: &str) -> Command {
     #[cfg(windows)]
     shell.raw_arg(format!("/D /S /C \"{line}\""));
     shell
+}
+
+/// Starts a child that may prompt on the terminal. Dropping it kills it, and on Windows what it started.
+pub fn spawn_on_terminal(command: Command) -> io::Result<Box<dyn ChildWrapper>> {
+    let mut command = CommandWrap::from(command);
+    command.wrap(KillOnDrop);
+    #[cfg(windows)]
+    command.wrap(process_wrap::tokio::JobObject);
+    command.spawn()
 }
 
 /// The words of a line such as `$EDITOR`. `None` if a quote is left open.

@@ -34,10 +34,11 @@ pub fn start(
     let line = expand(command, &values);
     let mut shell =
         program::in_system_shell(&if cfg!(windows) { line } else { format!("exec {line}") });
-    shell.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null()).kill_on_drop(true);
-    let mut child = shell.spawn().context("its proxyCommand cannot be started")?;
+    shell.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null());
+    let mut child =
+        program::spawn_on_terminal(shell).context("its proxyCommand cannot be started")?;
     let (mut stdin, mut stdout) =
-        child.stdin.take().zip(child.stdout.take()).context("it has no pipes")?;
+        child.stdin().take().zip(child.stdout().take()).context("it has no pipes")?;
     let (near, far) = duplex(BUFFER_BYTES);
     tokio::spawn(async move {
         let (mut sent, mut received) = split(far);

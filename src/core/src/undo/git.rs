@@ -20,7 +20,7 @@ pub struct EndlessFile(PathBuf);
 
 /// Bytes are stored as they are, whatever the project's `.gitattributes` says.
 const ATTRIBUTES: &str = "* -text -eol -ident -filter -working-tree-encoding !diff\n";
-const CONFIG: &str = "[core]\nautocrlf = false\nlooseCompression = 1\nlogAllRefUpdates = false\nquotePath = false\n\
+const CONFIG: &str = "[core]\nautocrlf = false\nlooseCompression = 1\nlogAllRefUpdates = false\nlongpaths = true\nquotePath = false\n\
 [gc]\nauto = 0\n[user]\nname = stratum\nemail = stratum\n";
 
 #[derive(Clone)]
@@ -63,6 +63,14 @@ impl Git {
         // Ctrl-C at the terminal must not cut a snapshot short.
         #[cfg(unix)]
         std::os::unix::process::CommandExt::process_group(&mut command, 0);
+        #[cfg(windows)]
+        {
+            const CREATE_NEW_PROCESS_GROUP: u32 = 0x200;
+            std::os::windows::process::CommandExt::creation_flags(
+                &mut command,
+                CREATE_NEW_PROCESS_GROUP,
+            );
+        }
         command.args(arguments).current_dir(&self.project).stdin(Stdio::null());
         command
     }
