@@ -15,6 +15,9 @@ use crate::sandbox;
 
 /// Linux takes no argument of 128 KiB.
 const PIECE_BYTES: usize = 100 << 10;
+/// Otherwise PowerShell writes in the console's old code page. It joins this with the script.
+const USE_UTF8: &str =
+    "[Console]::InputEncoding = [Console]::OutputEncoding = [Text.UTF8Encoding]::new();";
 
 /// stdout and stderr share one pipe, which keeps their order.
 pub fn start(
@@ -70,7 +73,7 @@ fn arguments(mut script: &str) -> Vec<&str> {
 /// Its next argument is the script.
 pub fn shell() -> tokio::process::Command {
     let (program, flags) = if cfg!(windows) {
-        ("pwsh", &["-NoProfile", "-NonInteractive", "-Command"][..])
+        ("pwsh", &["-NoProfile", "-NonInteractive", "-Command", USE_UTF8][..])
     } else {
         let path = std::env::var_os("PATH").unwrap_or_default();
         let has_bash = std::env::split_paths(&path).any(|dir| Path::is_file(&dir.join("bash")));

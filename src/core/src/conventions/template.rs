@@ -83,7 +83,8 @@ impl Arguments<'_> {
         let Some(pattern) = &*PLACEHOLDER else { return template.into() };
         let filled = pattern.replace_all(template, |found: &Captures| match self.value(found) {
             Some(words) if is_command => {
-                quoted(&words, template.split_at(found.get_match().start()).0)
+                let quote = if cfg!(windows) { quoted_for_powershell } else { quoted };
+                quote(&words, template.split_at(found.get_match().start()).0)
             }
             Some(_) if &found[0] == "$ARGUMENTS" => self.typed.into(),
             Some(words) => words.join(" "),
@@ -148,6 +149,56 @@ fn quoted(words: &[String], before: &str) -> String {
         _ => {
             let quote = |word: &String| shlex::try_quote(word).unwrap_or_default().into_owned();
             Vec::from_iter(words.iter().map(quote)).join(" ")
+        }
+    }
+}
+
+/// The same for PowerShell, whose escape is the backtick, and which takes curly quotes for quotes.
+fn quoted_for_powershell(words: &[String], before: &str) -> String {
+    const SINGLE: [char; 5] = ['\'', '‘', '’', '‚', '‛'];
+    const DOUBLE: [char; 4] = ['"', '“', '”', '„'];
+    let plain = |char| match char {
+        _ if SINGLE.contains(&char) => '\'',
+        _ if DOUBLE.contains(&char) => '"',
+        _ => char,
+    };
+    let (mut open, mut chars) = (Vec::new(), before.chars().map(plain).peekable());
+    while let Some(char) = chars.next() {
+        match (open.last(), char) {
+            (Some('\''), '\'') | (Some('"'), '"') | (Some('('), ')') => drop(open.pop()),
+            (Some('\''), _) => {}
+            (_, '`') => drop(chars.next()),
+            (_, '$') => open.extend(chars.next_if_eq(&'(')),
+            (Some('"'), _) => {}
+            (_, '\'' | '"' | '(') => open.push(char),
+            _ => {}
+        }
+    }
+    let escaped = |text: &str, special: &[char], escape: char| -> String {
+        let escape = |char| special.contains(&plain(char)).then_some(escape);
+        text.chars().flat_map(|char| escape(char).into_iter().chain([char])).collect()
+    };
+    let inside = |text: &str| escaped(text, &['\''], '\'');
+    match open.last() {
+        Some('\'') => inside(&words.join(" ")),
+        Some('"') => escaped(&words.join(" "), &['"', '$', '`'], '`'),
+        _ => Vec::from_iter(words.iter().map(|word| format!("'{}'", inside(word)))).join(" "),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_argument_stays_text_in_powershell() {
+        for (before, expected) in [
+            ("echo ", r#"'a''b'’; $c"'"#),
+            ("echo '", r#"a''b'’; $c""#),
+            (r#"echo C:\ "`""#, r#"a'b’; `$c`""#),
+            (r#"echo "$(echo "#, r#"'a''b'’; $c"'"#),
+        ] {
+            assert_eq!(quoted_for_powershell(&[r#"a'b’; $c""#.into()], before), expected);
         }
     }
 }
