@@ -7,7 +7,8 @@ checkout=$(cd "$(dirname "$0")/.." && pwd)
 peers=$1 llama=$2 model=$3
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
-CARGO_TARGET_DIR=$(realpath --canonicalize-missing "${CARGO_TARGET_DIR:-$checkout/target}")
+mkdir -p "${CARGO_TARGET_DIR:=$checkout/target}"
+CARGO_TARGET_DIR=$(cd "$CARGO_TARGET_DIR" && pwd)
 export CARGO_TARGET_DIR STRATUM_HOME=$scratch/home
 mkdir -p "$scratch/project" "$STRATUM_HOME/try"
 ln -s "$model" "$STRATUM_HOME/try/"
