@@ -2,6 +2,9 @@
 //!
 //! `cargo bench --bench bench [name]`
 
+// They do not run on Windows. This lets `clippy --all-targets` pass there.
+#![cfg_attr(windows, no_main)]
+#![cfg(unix)]
 #![allow(clippy::expect_used, clippy::panic, clippy::print_stdout, clippy::unwrap_used)]
 
 #[allow(dead_code, unused_imports, reason = "the tests use the rest")]

@@ -4,10 +4,14 @@ pub mod embedder;
 pub mod host;
 pub mod http;
 pub mod model;
+#[cfg(unix)]
 pub mod pty;
+#[cfg(unix)]
 pub mod served;
+#[cfg(unix)]
 pub mod sshd;
 pub mod upstream;
+#[cfg(unix)]
 pub mod web;
 pub mod world;
 
@@ -15,10 +19,13 @@ use std::time::{Duration, Instant};
 
 pub use host::Host;
 pub use model::{Model, Reply, call, calls, delta, finish, fragment, say};
+#[cfg(unix)]
 pub use pty::Pty;
 pub use serde_json::{Value, json};
+#[cfg(unix)]
 pub use served::Served;
 pub use upstream::Upstream;
+#[cfg(unix)]
 pub use web::Web;
 pub use world::{Ran, World};
 
@@ -50,8 +57,10 @@ pub fn part(name: &str) -> String {
 }
 
 /// Killed, with its children, when dropped.
+#[cfg(unix)]
 pub struct Server(std::process::Child);
 
+#[cfg(unix)]
 impl Server {
     pub fn start(command: &mut std::process::Command) -> Self {
         use std::process::Stdio;
@@ -60,6 +69,7 @@ impl Server {
     }
 }
 
+#[cfg(unix)]
 impl Drop for Server {
     fn drop(&mut self) {
         use rustix::process::{Pid, Signal, kill_process_group};
@@ -77,6 +87,7 @@ pub fn data(name: &str) -> String {
     std::fs::read_to_string(checkout(&format!("tests/data/{name}"))).unwrap()
 }
 
+#[cfg(unix)]
 pub fn signal(pid: u32, signal: rustix::process::Signal) {
     rustix::process::kill_process(rustix::process::Pid::from_raw(pid as i32).unwrap(), signal)
         .unwrap();

@@ -27,7 +27,15 @@ impl World {
         let (home, tmp) = (under("home"), under("tmp"));
         // Discovery and downloads must never reach a server that the test did not start.
         let nowhere = format!("http://127.0.0.1:{}/v1", http::closed_port());
-        Self { root, environment: Vec::new() }
+        let mut environment = Vec::new();
+        if cfg!(windows) {
+            // Without these, no socket opens and no program is found.
+            let kept = ["SYSTEMROOT", "COMSPEC", "PATHEXT"];
+            environment.extend(kept.map(|name| (name.into(), std::env::var(name).unwrap())));
+            let own = [("USERPROFILE", &home), ("TEMP", &tmp), ("TMP", &tmp)];
+            environment.extend(own.map(|(name, dir)| (name.into(), dir.clone())));
+        }
+        Self { root, environment }
             .env("HOME", &home)
             .env("TMPDIR", &tmp)
             .env("PATH", &std::env::var("PATH").unwrap())
