@@ -1,6 +1,7 @@
 //! Black-box tests of the `stratum` binary. Those under `real` need `tests/run.sh`.
 
-#![cfg(unix)]
+// They read /proc, and run GNU tools. `tests/portable.rs` is for every system.
+#![cfg(target_os = "linux")]
 #![allow(clippy::expect_used, clippy::panic, clippy::unwrap_used)]
 
 #[path = "../support/mod.rs"]
