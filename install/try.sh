@@ -22,8 +22,9 @@ is_installed() { compgen -G "$cache/$1/.complete" >/dev/null; }
 
 build() {
   has cargo || fail "building needs Rust 1.95 and a C compiler. Install them (rustup.rs), and run this again."
-  # A debug build takes a third of the time, and the model is what is slow.
-  cargo build --locked --manifest-path "$checkout/Cargo.toml" --target-dir "$1" >&2 || fail "the build failed."
+  # A first answer needs no embedding model, which is much of the build. Searches then go by words.
+  cargo build --locked --profile try --no-default-features --manifest-path "$checkout/Cargo.toml" --target-dir "$1" >&2 ||
+    fail "the build failed."
 }
 
 find_llama() {
@@ -105,7 +106,7 @@ if [ $# -eq 0 ] || [ "$1" = --help ]; then
   exit 2
 fi
 target=${CARGO_TARGET_DIR:-$checkout/target}
-stratum=${STRATUM_BIN:-$target/debug/stratum}
+stratum=${STRATUM_BIN:-$target/try/stratum}
 [ -n "${STRATUM_BIN:-}" ] || build "$target"
 
 if [[ $("$stratum" provider models 2>&1 </dev/null) != *"no provider is configured, and no"* ]]; then

@@ -41,7 +41,7 @@ impl Launch {
         }
         let cwd = conversations.join(format!(
             "{}-{:06x}",
-            jiff::Zoned::now().date(),
+            jiff::ZonedDateTime::now().date(),
             fastrand::u32(..1 << 24)
         ));
         files::create_private_dir(&cwd)?;

@@ -135,7 +135,7 @@ fn list(store: &Store, last: Option<usize>, listing: &Listing) -> Result<()> {
         let project = header.project.file_name().unwrap_or_default().display().to_string();
         [
             header.id,
-            updated_at.to_zoned(zone.clone()).strftime("%Y-%m-%d %H:%M").to_string(),
+            updated_at.to_zoned_datetime(zone.clone()).strftime("%Y-%m-%d %H:%M").to_string(),
             project,
             title,
         ]

@@ -338,8 +338,11 @@ async fn sessions(session: &Session) -> Result<()> {
             .filter(|summary| *summary.header.id != *own)
             .take(LISTED_SESSIONS);
         let choices = others.map(|summary| {
-            let time =
-                summary.updated_at.to_zoned(zone.clone()).strftime("%Y-%m-%d %H:%M").to_string();
+            let time = summary
+                .updated_at
+                .to_zoned_datetime(zone.clone())
+                .strftime("%Y-%m-%d %H:%M")
+                .to_string();
             Choice {
                 value: summary.header.id,
                 label: format!("{time}  {}", summary.title),

@@ -54,7 +54,7 @@ impl Session {
         let is_undone = |turn: &Turn| turn.is_undone || stored.contains(&(turn.id, true));
         let last = turns.iter().rfind(|turn| !is_undone(turn));
         let is_last = last.is_some_and(|last| {
-            plan.turn().map_or(plan.began() >= Some(last.at.into()), |turn| turn == last.id)
+            plan.turn().map_or(plan.began() >= last.at.try_into().ok(), |turn| turn == last.id)
         });
         if !is_last || plan.report.is_committed {
             let doubt = if is_last { "" } else { "That is not your last request. " };
@@ -75,7 +75,7 @@ impl Session {
         let turns = self.feed.read().await?.turns;
         let zone = TimeZone::system();
         let choice = |turn: &Turn| {
-            let time = turn.at.to_zoned(zone.clone()).strftime("%H:%M").to_string();
+            let time = turn.at.to_zoned_datetime(zone.clone()).strftime("%H:%M").to_string();
             let files = if turn.has_checkpoint { ", changed files" } else { "" };
             Choice {
                 value: turn.id.to_string(),
@@ -111,7 +111,7 @@ impl Session {
         let target = Target::Since {
             session: self.feed.session.to_string(),
             turn: id,
-            at: SystemTime::from(*at),
+            at: SystemTime::try_from(*at)?,
         };
         let plan = match parts {
             Some(Parts::Conversation) => None,
@@ -152,8 +152,12 @@ impl Session {
     pub(super) async fn redo(&self, agent: &mut Agent, cancel: &CancellationToken) -> Result<()> {
         let target = Target::LatestUndoOf { session: self.feed.session.to_string() };
         let undo = self.plan(&target).await?;
-        let rewind =
-            self.feed.read().await?.rewind.filter(|rewind| undo.began() <= Some(rewind.at.into()));
+        let rewind = self
+            .feed
+            .read()
+            .await?
+            .rewind
+            .filter(|rewind| undo.began() <= rewind.at.try_into().ok());
         let has_files = match &rewind {
             Some(rewind) => rewind.undo.as_ref().is_some_and(|name| undo.names().contains(name)),
             None if undo.names().is_empty() => bail!(

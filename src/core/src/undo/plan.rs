@@ -231,8 +231,10 @@ impl LockedStore {
         let Some(oldest) = records.last() else { return Ok(()) };
         let began = jiff::Timestamp::try_from(oldest.began)
             .context("the time of an undo record is out of range")?;
-        let time =
-            began.to_zoned(jiff::tz::TimeZone::system()).strftime("%Y-%m-%d %H:%M:%S").to_string();
+        let time = began
+            .to_zoned_datetime(jiff::tz::TimeZone::system())
+            .strftime("%Y-%m-%d %H:%M:%S")
+            .to_string();
         let request = if oldest.request.is_empty() {
             String::new()
         } else {
