@@ -12,6 +12,7 @@ use sha2::{Digest, Sha256};
 use stratum_hub::bus::{Grant, Servers};
 use stratum_hub::config::Places;
 use stratum_kit::files::{self, Access};
+use stratum_kit::versioned;
 
 /// What rules, the audit log and metrics call the token that reaches everything.
 pub const OWNER: &str = "owner";
@@ -62,21 +63,9 @@ impl Store {
     }
 
     pub fn read(&self) -> Result<Vec<Token>> {
-        if !self.0.exists() {
-            return Ok(Vec::new());
-        }
-        let book: Book = serde_json::from_slice(&fs_err::read(&self.0)?).with_context(|| {
-            format!(
-                "{} is damaged; mend it, or delete it and add the tokens again",
-                self.0.display()
-            )
-        })?;
-        ensure!(
-            book.schema_version <= VERSION,
-            "{} is from a newer Stratum; upgrade this one",
-            self.0.display()
-        );
-        Ok(book.tokens)
+        let remedy = "mend it, or delete it and add the tokens again";
+        let book: Option<Book> = versioned::read(&self.0, VERSION, remedy)?;
+        Ok(book.map(|book| book.tokens).unwrap_or_default())
     }
 
     pub fn change(&self, change: impl FnOnce(&mut Vec<Token>) -> Result<()>) -> Result<()> {

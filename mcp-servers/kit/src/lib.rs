@@ -18,6 +18,7 @@ mod read_stamps;
 mod redact;
 mod server;
 pub mod text;
+pub mod versioned;
 
 pub use audit::AuditLog;
 pub use caller::{Call, Caller, Confinement, Excerpt, Guided, Screen, UnsentReport};

@@ -4,9 +4,10 @@ use std::collections::BTreeMap;
 use std::fmt;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 use serde::{Deserialize, Serialize};
 use stratum_kit::files::{self, Access};
+use stratum_kit::versioned;
 
 use super::{Claim, Places, claims};
 
@@ -110,18 +111,8 @@ impl Ledger {
     }
 
     fn book(&self) -> Result<Book> {
-        if !self.file.exists() {
-            return Ok(Book { schema_version: VERSION, projects: BTreeMap::new() });
-        }
-        let book: Book = serde_json::from_slice(&fs_err::read(&self.file)?).with_context(|| {
-            format!("{} is damaged; mend it, or delete it to be asked again", self.file.display())
-        })?;
-        ensure!(
-            book.schema_version <= VERSION,
-            "{} is from a newer Stratum; upgrade this one",
-            self.file.display()
-        );
-        Ok(book)
+        let book = versioned::read(&self.file, VERSION, "mend it, or delete it to be asked again")?;
+        Ok(book.unwrap_or(Book { schema_version: VERSION, projects: BTreeMap::new() }))
     }
 
     fn change<T>(&self, work: impl FnOnce(&mut Page) -> T) -> Result<T> {

@@ -3,11 +3,12 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::Result;
 use rmcp::model::Tool;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use stratum_kit::files::{self, Access};
+use stratum_kit::versioned;
 
 use super::External;
 
@@ -36,19 +37,9 @@ pub fn pin_of(tool: &Tool) -> Value {
 impl External {
     /// By the tool's own name.
     pub fn pins(&self) -> Result<BTreeMap<String, Value>> {
-        let file = self.pin_file();
-        if !file.exists() {
-            return Ok(BTreeMap::new());
-        }
-        let pins: Pins = serde_json::from_slice(&fs_err::read(&file)?).with_context(|| {
-            format!("{} is damaged; delete it to pin the tools as they are now", file.display())
-        })?;
-        ensure!(
-            pins.schema_version <= VERSION,
-            "{} is from a newer Stratum; upgrade this one",
-            file.display()
-        );
-        Ok(pins.tools)
+        let remedy = "delete it to pin the tools as they are now";
+        let pins: Option<Pins> = versioned::read(&self.pin_file(), VERSION, remedy)?;
+        Ok(pins.map(|pins| pins.tools).unwrap_or_default())
     }
 
     pub fn approve(&self, tools: &[Tool]) -> Result<()> {
