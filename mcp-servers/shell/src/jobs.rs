@@ -16,6 +16,7 @@ use crate::audit::Entry;
 use crate::run::{self, Ending, Order, Stop};
 use crate::tail::Tail;
 
+/// For each token of a hub, and for all other callers together.
 const MAX_RUNNING: usize = 32;
 /// With those that have ended. The oldest of these is forgotten.
 const MAX_KEPT: usize = 2 * MAX_RUNNING;
@@ -35,6 +36,11 @@ pub struct Job {
     unread: Mutex<Tail>,
     ending: watch::Sender<Option<Ending>>,
     stop: CancellationToken,
+}
+
+/// The hub ends a named token's part of a session's id with a `+`.
+fn token_of(session: &str) -> Option<&str> {
+    session.split_once('+').map(|(token, _)| token)
 }
 
 impl Jobs {
@@ -87,12 +93,13 @@ impl Jobs {
         .await;
     }
 
-    pub(crate) fn make_room(&self) -> Result<()> {
+    pub(crate) fn make_room(&self, session: &str) -> Result<()> {
+        let is_own = |job: &Job| token_of(&job.session) == token_of(session);
         let mut jobs = lock(&self.by_number);
-        let running = jobs.values().filter(|job| job.is_running()).count();
+        let running = jobs.values().filter(|job| is_own(job) && job.is_running()).count();
         ensure!(running < MAX_RUNNING, "{MAX_RUNNING} jobs are running already. Stop one first.");
-        if jobs.len() >= MAX_KEPT {
-            jobs.extract_if(.., |_, job| job.ending().is_some()).next();
+        if jobs.values().filter(|job| is_own(job)).count() >= MAX_KEPT {
+            jobs.extract_if(.., |_, job| is_own(job) && job.ending().is_some()).next();
         }
         Ok(())
     }

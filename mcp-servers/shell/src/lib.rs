@@ -83,7 +83,7 @@ struct Args {
     stdin: Option<String>,
     /// Milliseconds
     timeout: Option<u64>,
-    /// For a server or a long build
+    /// For a server or long build
     background: Option<bool>,
     #[schemars(skip)]
     target: Option<String>,
@@ -242,7 +242,7 @@ impl Shell {
     }
 
     async fn start_job(&self, order: &Order, call: &Call) -> Result<Report> {
-        self.jobs.make_room()?;
+        self.jobs.make_room(&call.caller.session)?;
         let (session, started) = (&call.caller.session, Instant::now());
         let running = order.start(call).await;
         let unaudited =
