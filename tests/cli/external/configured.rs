@@ -65,15 +65,16 @@ fn import_reads_gemini() {
 
 #[test]
 fn import_reads_opencode() {
-    let theirs = json!({ "tools": { "git_push": false, "bash": false }, "mcp": {
+    let theirs = json!({ "tools": { "git_push": false, "bash": false }, "permission": { "git_reset": "deny", "git_add": "ask" }, "mcp": {
         "git": { "type": "local", "command": ["git-mcp", "-x"], "environment": { "A": "{env:B}", "C": "{file:/run/key}", "D": "pa$S" } },
         "sly": { "type": "remote", "url": "https://example.com/${cmd:id}" },
     } });
     let (servers, said) = imported("opencode.json", &theirs.to_string());
-    assert_has(said, "sly is skipped");
+    assert_has(&said, "sly is skipped");
+    assert_has(said, "git_add is not carried over");
     assert_eq!(
         servers,
-        json!([{ "name": "git", "command": "git-mcp", "args": ["-x"], "env": { "A": "${B}", "C": "${file:/run/key}", "D": "pa$S" }, "excludeTools": ["push"] }])
+        json!([{ "name": "git", "command": "git-mcp", "args": ["-x"], "env": { "A": "${B}", "C": "${file:/run/key}", "D": "pa$S" }, "excludeTools": ["push", "reset"] }])
     );
 }
 

@@ -76,7 +76,7 @@ pub fn run(args: &Args, config: &Config) -> Result<()> {
         {
             ours["enabled"] = false.into();
         }
-        exclude_as_opencode(&mut ours, name, &source["tools"]);
+        exclude_as_opencode(&mut ours, name, &source);
         let is_known = added.contains(&name.as_str()) || edit::position(&editor, name).is_some();
         if let Some(why) =
             is_known.then(|| "the config has it already".into()).or_else(|| objection(&ours))
@@ -122,21 +122,30 @@ fn read(file: &Path) -> Result<Value> {
         MAX_BYTES >> 20
     );
     let text = fs_err::read_to_string(file)?;
-    if file.extension().is_some_and(|extension| extension == "toml") {
+    if file.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("toml")) {
         return toml::from_str(text.trim_start_matches('\u{FEFF}'))
             .with_context(|| format!("{} is not TOML", file.display()));
     }
     Ok(Layer::parse(file, &text)?.unexpanded())
 }
 
-/// opencode turns tools off in a list of its own, as `<server>_<tool>`.
-fn exclude_as_opencode(ours: &mut Value, name: &str, tools: &Value) {
-    let off = tools.as_object().into_iter().flatten().filter(|(_, is_on)| **is_on == false);
+/// opencode turns tools off in two lists of its own, as `<server>_<tool>`.
+fn exclude_as_opencode(ours: &mut Value, name: &str, source: &Value) {
+    let entries = |list: &str| source[list].as_object().into_iter().flatten();
+    let off = entries("tools").filter(|(_, is_on)| **is_on == false);
     let own = |pattern: &String| match pattern.strip_suffix('*') {
         Some(start) if name.starts_with(start) => Some("*".to_owned()),
         _ => pattern.strip_prefix(name)?.strip_prefix('_').map(String::from),
     };
-    let excluded = Vec::from_iter(off.filter_map(|(pattern, _)| own(pattern)));
+    let denied = entries("permission").filter(|(_, verdict)| **verdict == "deny");
+    let excluded = Vec::from_iter(off.chain(denied).filter_map(|(pattern, _)| own(pattern)));
+    for (pattern, verdict) in entries("permission") {
+        if own(pattern).is_some() && *verdict != "deny" {
+            term::warn(format!(
+                "of {name}, the permission {pattern} is not carried over. Write it as a rule in tools.permissions."
+            ));
+        }
+    }
     if !excluded.is_empty() {
         ours["excludeTools"] = excluded.into();
     }
