@@ -24,7 +24,7 @@ pub struct Args {
     /// Only the calls of this token. * matches anything
     #[arg(long, value_name = "NAME", value_parser = glob)]
     token: Option<GlobMatcher>,
-    /// Only the calls of this tool. * matches anything
+    /// Only the calls of this tool, or `login` for refused logins. * matches anything
     #[arg(long, value_name = "NAME", value_parser = glob)]
     tool: Option<GlobMatcher>,
     /// From this time on: an age such as 2h, a date, or a date and time
@@ -87,7 +87,7 @@ impl Args {
         };
         let time = line["timestamp"].as_str().and_then(|time| time.parse::<Timestamp>().ok());
         fits(&self.token, "token")
-            && fits(&self.tool, "tool")
+            && fits(&self.tool, if line["tool"].is_null() { "method" } else { "tool" })
             && time >= self.since
             && (self.until.is_none() || time < self.until)
     }
@@ -108,7 +108,7 @@ fn row(line: &Value) -> [String; 8] {
         &["decision"],
         &["outcome"],
         &["durationMs"],
-        &["arguments", "reason"],
+        &["reason", "arguments"],
     ]
     .map(first)
 }

@@ -130,7 +130,7 @@ enum Command {
     /// Find and read the log
     #[command(subcommand)]
     Logs(logs::Command),
-    /// Check the config, the model, the servers and the hosts, and say how to mend them
+    /// Check the config, the model, the servers and the hosts, and say how to fix them
     Doctor(options::Listing),
     /// Print the completions for a shell
     #[command(
