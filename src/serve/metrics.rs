@@ -24,7 +24,8 @@ struct Counts {
     /// By token and server.
     times: BTreeMap<[String; 2], Times>,
     refused_logins: u64,
-    reloads: BTreeMap<&'static str, u64>,
+    reloads: u64,
+    failed_reloads: u64,
 }
 
 #[derive(Default)]
@@ -59,7 +60,8 @@ impl Metrics {
     }
 
     pub fn count_reload(&self, has_worked: bool) {
-        *lock(&self.0).reloads.entry(if has_worked { "ok" } else { "error" }).or_default() += 1;
+        let mut counts = lock(&self.0);
+        *if has_worked { &mut counts.reloads } else { &mut counts.failed_reloads } += 1;
     }
 
     /// Of what `reader` may see.
@@ -68,7 +70,7 @@ impl Metrics {
         let is_shown = |token: &str| reader.sees_all_metrics || name(reader) == token;
         let members = Vec::from_iter(members.iter().filter(|member| is_shown(&name(member))));
         let mut page = Page::default();
-        page.family("sessions", "gauge");
+        page.family("sessions", "gauge", "Open MCP sessions.");
         for member in &members {
             page.add(
                 "sessions",
@@ -76,11 +78,11 @@ impl Metrics {
                 member.sessions.sessions.read().await.len(),
             );
         }
-        page.family("running_calls", "gauge");
+        page.family("running_calls", "gauge", "Calls that are running now.");
         for member in &members {
             page.add("running_calls", &[("token", &name(member))], member.tenant.count_running());
         }
-        page.family("server_up", "gauge");
+        page.family("server_up", "gauge", "1 if the server is ready, or idle until it is needed.");
         for link in reader.tenant.hub.workspace().bus.links() {
             if link.external.is_some()
                 && (reader.sees_all_metrics || reader.tenant.grant.reaches(&link))
@@ -93,7 +95,7 @@ impl Metrics {
             }
         }
         let counts = lock(&self.0);
-        page.family("calls_total", "counter");
+        page.family("calls_total", "counter", "Calls that have ended.");
         for ([token, server, decision, outcome], count) in
             counts.calls.iter().filter(|(key, _)| is_shown(&key[0]))
         {
@@ -108,7 +110,7 @@ impl Metrics {
                 count,
             );
         }
-        page.family("call_seconds", "histogram");
+        page.family("call_seconds", "histogram", "How long calls took.");
         for ([token, server], times) in counts.times.iter().filter(|(key, _)| is_shown(&key[0])) {
             let (token, server) = (("token", &**token), ("server", &**server));
             let buckets =
@@ -120,20 +122,19 @@ impl Metrics {
             page.add("call_seconds_count", &[token, server], times.count);
         }
         if reader.sees_all_metrics {
-            page.family("refused_logins_total", "counter");
+            page.family("refused_logins_total", "counter", "Requests with a bad token or origin.");
             page.add("refused_logins_total", &[], counts.refused_logins);
-            page.family("reloads_total", "counter");
-            counts.reloads.iter().for_each(|(outcome, count)| {
-                page.add("reloads_total", &[("outcome", outcome)], count)
-            });
+            page.family("reloads_total", "counter", "Reloads of the config.");
+            page.add("reloads_total", &[("outcome", "error")], counts.failed_reloads);
+            page.add("reloads_total", &[("outcome", "ok")], counts.reloads);
         }
         page.0
     }
 }
 
 impl Page {
-    fn family(&mut self, name: &str, kind: &str) {
-        self.0 += &format!("# TYPE stratum_{name} {kind}\n");
+    fn family(&mut self, name: &str, kind: &str, help: &str) {
+        self.0 += &format!("# HELP stratum_{name} {help}\n# TYPE stratum_{name} {kind}\n");
     }
 
     fn add(&mut self, name: &str, labels: &[(&str, &str)], value: impl Display) {
