@@ -19,6 +19,9 @@ pub struct Line {
     pub token: Option<String>,
     pub client: Option<String>,
     pub address: Option<SocketAddr>,
+    /// Its name, if it made the call for the client.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub subagent: Option<String>,
     /// Or the prompt's name, or the resource's URI.
     pub tool: Option<String>,
     pub server: Option<String>,

@@ -11,8 +11,8 @@ use stratum_hub::bus::{Approver, Ask, Audience, ELICITATION};
 use stratum_protocol::{Answer, Confirmation, Detail, Reach};
 
 const KEY: &str = "confirmation";
-const NOBODY_TO_ASK: &str = "It needs the user's consent, and this host takes no questions (elicitation). \
-    To allow such calls, start Stratum as `stratum mcp serve --allow-destructive`.";
+const NOBODY_TO_ASK: &str = "It needs the user's consent, and this client takes no questions (elicitation). \
+    A rule in tools.permissions can allow it, unless the tool has changed. `stratum mcp serve --allow-destructive` allows every such call.";
 
 pub fn approver(host: &Arc<Host>) -> Approver {
     if !host.can_answer(&Ask { method: ELICITATION.into(), params: Value::Null }) {

@@ -1,116 +1,54 @@
 //! Answers one host's requests from the bus.
 #![expect(deprecated, reason = "old hosts still set a log level and subscribe")]
 
-use std::sync::{Arc, Mutex, OnceLock};
+use std::sync::{Arc, OnceLock};
 
-use futures::FutureExt;
 use rmcp::model::{
     CallToolRequestParams, CallToolResponse, CompleteRequestParams, CompleteResult,
-    GetPromptRequestParams, GetPromptResponse, Implementation, InputResponses, ListPromptsResult,
-    ListResourceTemplatesResult, ListResourcesResult, ListToolsResult, LoggingLevel,
-    PaginatedRequestParams, ReadResourceRequestParams, ReadResourceResponse, ServerCapabilities,
-    ServerConfig, ServerResult, SetLevelRequestParams, SubscribeRequestParams, SubscriptionFilter,
-    Tool, UnsubscribeRequestParams,
+    GetPromptRequestParams, GetPromptResponse, Implementation, ListPromptsResult,
+    ListResourceTemplatesResult, ListResourcesResult, ListToolsResult, PaginatedRequestParams,
+    ReadResourceRequestParams, ReadResourceResponse, ServerCapabilities, ServerConfig,
+    ServerResult, SetLevelRequestParams, SubscribeRequestParams, SubscriptionFilter, Tool,
+    UnsubscribeRequestParams,
 };
-use rmcp::service::{NotificationContext, RequestContext, SubscriptionContext};
+use rmcp::service::{NotificationContext, SubscriptionContext};
 use rmcp::{ErrorData, RoleServer, ServerHandler};
 use serde_json::{Value, json};
 use stratum_kit::{Role, lock};
 use tokio_util::task::AbortOnDropHandle;
 
+use super::client::{Answer, Client, Context, Subject};
 use super::job::Job;
 use super::news::{self, Watched};
-use super::record::Record;
+use super::quick::{self, Enrolment};
 use super::tenant::Tenant;
-use super::work::{self, Work};
 use stratum_hub::bus::external::INSTANCE;
-use stratum_hub::bus::{Bus, ClientId, Entry, Nobody, Requester};
+use stratum_hub::bus::{Bus, Entry, Nobody, Requester};
 
-type Context = RequestContext<RoleServer>;
 type Page = Option<PaginatedRequestParams>;
-type Answer<T> = Result<T, ErrorData>;
 
 /// A new host over HTTP has no session, so each of its requests has a handler of its own.
 pub struct Handler {
     tenant: Arc<Tenant>,
-    client: ClientId,
-    log_level: Mutex<Option<LoggingLevel>>,
+    client: Arc<Client>,
     watched: Watched,
     teller: OnceLock<AbortOnDropHandle<()>>,
-}
-
-/// A request that may raise questions.
-struct Subject {
-    method: &'static str,
-    name: String,
-    arguments: Value,
-    /// As far as that is known before it runs.
-    server: Option<String>,
+    enrolment: OnceLock<Option<Enrolment>>,
 }
 
 impl Handler {
     pub fn new(tenant: &Arc<Tenant>) -> Self {
         Self {
             tenant: Arc::clone(tenant),
-            client: ClientId::unique(),
-            log_level: Mutex::default(),
+            client: Client::new(tenant),
             watched: Watched::default(),
             teller: OnceLock::new(),
+            enrolment: OnceLock::new(),
         }
     }
 
     fn bus(&self) -> Arc<Bus> {
-        Arc::clone(&self.tenant.hub.workspace().bus)
-    }
-
-    /// Starts the request, or with a `state` goes on with it.
-    async fn run<Run: Future<Output = Answer<ServerResult>> + Send + 'static>(
-        &self,
-        Subject { method, name, arguments, server }: Subject,
-        (state, answers): (Option<String>, Option<InputResponses>),
-        context: &Context,
-        start: impl FnOnce(Job) -> Run,
-    ) -> Answer<ServerResult> {
-        let (tenant, workspace) = (&self.tenant, self.tenant.hub.workspace());
-        let mut caller = workspace.caller(&tenant.session);
-        if work::is_old(context) {
-            // What one host has read says nothing of what another knows.
-            caller.session += &format!("_{}", self.client);
-        }
-        let new_record = || {
-            let mut record =
-                Record::new(tenant, &caller.session, method, &name, &arguments, context);
-            record.line.server = server.clone();
-            record
-        };
-        let _slot = tenant
-            .take_slot(server.as_deref().unwrap_or(method))
-            .inspect_err(|busy| new_record().refuse("busy", &busy.message))?;
-        let record = state.is_none().then(new_record);
-        let subject = Value::from([method.into(), name.into(), arguments]);
-        let work = match record {
-            None => tenant.parking.resume(
-                &state.unwrap_or_default(),
-                &subject,
-                answers.unwrap_or_default(),
-            )?,
-            Some(record) => {
-                let host = (self.client, *lock(&self.log_level));
-                Work::new(host, context, tenant.stop.child_token(), |host, cancel| {
-                    start(Job {
-                        tenant: Arc::clone(tenant),
-                        workspace,
-                        caller,
-                        host,
-                        cancel,
-                        answers,
-                        record,
-                    })
-                    .boxed()
-                })
-            }
-        };
-        work.drive(subject, &tenant.parking, context).await
+        self.client.bus()
     }
 }
 
@@ -156,32 +94,11 @@ impl ServerHandler for Handler {
         request: CallToolRequestParams,
         context: Context,
     ) -> Answer<CallToolResponse> {
-        let (name, arguments) = (request.name, Value::from(request.arguments.unwrap_or_default()));
-        let bus = self.bus();
-        let with = async |name: &str| {
-            let found = bus.catalogue_with(|catalogue| catalogue.get(name).is_some());
-            context.ct.run_until_cancelled(found).await.unwrap_or_default()
+        let running = match quick::handed_over(&context) {
+            Some(running) => running,
+            None => self.client.begin_call(request, &context).await?,
         };
-        let forwards =
-            with(&name).await.get(&name).is_some_and(|entry| entry.role() == Some(Role::Forwards));
-        let meant = arguments["name"].as_str().filter(|_| forwards).unwrap_or(&name);
-        let catalogue = with(meant).await;
-        let link = catalogue
-            .get(meant)
-            .map(|entry| &entry.link)
-            .filter(|link| self.tenant.grant.reaches(link));
-        let is_external = link.is_some_and(|link| link.external.is_some());
-        let subject = Subject {
-            method: "tools/call",
-            name: meant.into(),
-            arguments: arguments.clone(),
-            server: link.map(|link| link.name.clone()),
-        };
-        let call = async move |job: Job| job.call_tool(&name, arguments, is_external).await;
-        match self
-            .run(subject, (request.request_state, request.input_responses), &context, call)
-            .await?
-        {
+        match running.drive(&context).await? {
             ServerResult::CallToolResult(result) => Ok(result.into()),
             other => round(other),
         }
@@ -224,10 +141,8 @@ impl ServerHandler for Handler {
                 .await;
             job.finish(prompt.map(ServerResult::GetPromptResult))
         };
-        match self
-            .run(subject, (request.request_state, request.input_responses), &context, get)
-            .await?
-        {
+        let progress = (request.request_state, request.input_responses);
+        match self.client.begin(subject, progress, &context, get)?.drive(&context).await? {
             ServerResult::GetPromptResult(result) => Ok(result.into()),
             other => round(other),
         }
@@ -264,10 +179,8 @@ impl ServerHandler for Handler {
                 job.workspace.bus.read_resource(&uri, &job.tenant.grant, job.requester()).await;
             job.finish(resource.map(ServerResult::ReadResourceResult))
         };
-        match self
-            .run(subject, (request.request_state, request.input_responses), &context, read)
-            .await?
-        {
+        let progress = (request.request_state, request.input_responses);
+        match self.client.begin(subject, progress, &context, read)?.drive(&context).await? {
             ServerResult::ReadResourceResult(result) => Ok(result.into()),
             other => round(other),
         }
@@ -282,7 +195,7 @@ impl ServerHandler for Handler {
     }
 
     async fn set_level(&self, request: SetLevelRequestParams, _: Context) -> Answer<()> {
-        *lock(&self.log_level) = Some(request.level);
+        *lock(&self.client.log_level) = Some(request.level);
         Ok(())
     }
 
@@ -296,6 +209,7 @@ impl ServerHandler for Handler {
     }
 
     async fn on_initialized(&self, context: NotificationContext<RoleServer>) {
+        self.enrolment.get_or_init(|| Enrolment::of(&self.client, &context));
         let tell = self.watched.clone().tell(self.bus().news(), context.peer);
         self.teller.get_or_init(|| AbortOnDropHandle::new(tokio::spawn(tell)));
     }

@@ -16,6 +16,7 @@ use axum::serve::{Listener, ListenerExt};
 
 use super::Hub;
 use super::names::Names;
+use super::quick::{self, Attempt};
 use super::record::Record;
 use super::roster::{Member, Refused, Roster};
 
@@ -75,7 +76,10 @@ async fn mcp(site: Shared, request: Request) -> Result<Response, Response> {
         );
     }
     let closes_session = request.method() == Method::DELETE;
-    let mut response = member.service.handle(request).await.into_response();
+    let mut response = match quick::attempt(&member, request).await {
+        Attempt::Answered(response) => response,
+        Attempt::Passed(request) => Box::pin(member.service.handle(request)).await.into_response(),
+    };
     // The Python SDK takes rmcp's 202 for a failure.
     if closes_session && response.status().is_success() {
         *response.status_mut() = StatusCode::NO_CONTENT;

@@ -1,5 +1,6 @@
 //! Runs one request of a host on the bus, and notes how it went.
 
+use std::borrow::Cow;
 use std::sync::Arc;
 
 use rmcp::ErrorData;
@@ -12,6 +13,7 @@ use stratum_kit::Caller;
 use tokio_util::sync::CancellationToken;
 
 use super::consent;
+use super::delegated::AuditCalls;
 use super::record::Record;
 use super::tenant::Tenant;
 use super::work::Host;
@@ -31,7 +33,7 @@ pub struct Job {
 impl Job {
     pub async fn call_tool(
         mut self,
-        name: &str,
+        name: Cow<'static, str>,
         arguments: Value,
         is_external: bool,
     ) -> Answer<ServerResult> {
@@ -43,15 +45,20 @@ impl Job {
         } else {
             tenant.join_turn(&workspace, &self.caller)
         };
-        let caller = Parent::new(&workspace, &authority, self.host.clone())
-            .tracked_by(&tracker)
-            .attend(tracker.equip(self.caller.clone()));
-        let vet = workspace.bus.vet(name, arguments, caller, &authority);
+        let mut caller = tracker.equip(self.caller.clone());
+        if !is_external {
+            caller = Parent::new(&workspace, &authority, self.host.clone())
+                .tracked_by(&tracker)
+                .watched_by(AuditCalls::new(self.record.origin.clone()))
+                .attend(caller);
+        }
+        // Boxed, since each future that holds these large ones is copied several times.
+        let vet = Box::pin(workspace.bus.vet(&name, arguments, caller, &authority));
         let result = match self.cancel.run_until_cancelled(vet).await {
             Some(Ok(permit)) => {
                 self.record.line.server = Some(permit.entry().link.name.clone());
                 self.record.begin(if permit.is_approved() { "approved" } else { "allowed" });
-                let result = self.make(permit, &tracker).await;
+                let result = Box::pin(self.make(permit, &tracker)).await;
                 self.note_end(result.as_ref().map_or(true, outcome::failed));
                 match result {
                     Err(Failure::Refused(error)) => Err(error),
@@ -90,13 +97,15 @@ impl Job {
 
     async fn make(&self, permit: Permit, tracker: &Tracker) -> Result<CallToolResult, Failure> {
         let bus = &self.workspace.bus;
-        let Some(effect) = permit.effect() else {
-            return bus.try_call(permit, self.requester()).await;
-        };
-        let begun = self.cancel.run_until_cancelled(tracker.before_change(&effect)).await;
-        begun.ok_or(Failure::Lost("Interrupted, and not run.".into()))?;
+        let effect = permit.effect();
+        if let Some(effect) = &effect {
+            let begun = self.cancel.run_until_cancelled(tracker.before_change(effect)).await;
+            begun.ok_or(Failure::Lost("Interrupted, and not run.".into()))?;
+        }
         let result = bus.try_call(permit, self.requester()).await;
-        tracker.after_change(&effect, result.as_ref().map_or(true, outcome::failed));
+        if let Some(effect) = &effect {
+            tracker.after_change(effect, result.as_ref().map_or(true, outcome::failed));
+        }
         result
     }
 

@@ -1,13 +1,16 @@
 //! The bus as an MCP server, for other agents.
 
 pub mod audit;
+mod client;
 mod consent;
+mod delegated;
 mod handler;
 pub mod http;
 mod job;
 mod metrics;
 pub mod names;
 mod news;
+mod quick;
 mod record;
 mod roster;
 mod stamp;

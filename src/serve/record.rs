@@ -22,55 +22,64 @@ const TEXT_CHARS: usize = 2000;
 const MASKED_BYTES: usize = 32 << 10;
 const ARGUMENTS_CHARS: usize = 8000;
 
-pub struct Record {
-    pub line: Line,
+/// Who made a request.
+#[derive(Clone)]
+pub struct Origin {
     hub: Arc<Hub>,
     session: String,
+    token: Option<String>,
+    client: Option<String>,
+    address: Option<SocketAddr>,
     /// The caller's trace, as the W3C header writes it.
-    parent: Option<String>,
+    trace: Option<String>,
+}
+
+pub struct Record {
+    pub line: Line,
+    pub origin: Origin,
     started: Instant,
+}
+
+impl Origin {
+    pub fn of(tenant: &Tenant, session: &str, context: &RequestContext<RoleServer>) -> Self {
+        let http = context.extensions.get::<Parts>();
+        let trace = || {
+            let in_header = || http?.headers.get("traceparent")?.to_str().ok();
+            let in_meta = context.meta.get("traceparent").and_then(Value::as_str);
+            in_meta.or_else(in_header).map(String::from)
+        };
+        Self {
+            hub: Arc::clone(&tenant.hub),
+            session: session.into(),
+            token: tenant.grant.token.clone(),
+            client: context.client_info().map(|it| format!("{} {}", it.name, it.version)),
+            address: http
+                .and_then(|http| Some(http.extensions.get::<ConnectInfo<SocketAddr>>()?.0)),
+            trace: tenant.hub.traces.as_ref().and_then(|_| trace()),
+        }
+    }
 }
 
 impl Record {
     /// Until it is told more, the request was given up before it ran.
-    pub fn new(
-        tenant: &Tenant,
-        session: &str,
-        method: &'static str,
-        tool: &str,
-        arguments: &Value,
-        context: &RequestContext<RoleServer>,
-    ) -> Self {
-        let http = context.extensions.get::<Parts>();
-        let parent = || {
-            let in_header = || http?.headers.get("traceparent")?.to_str().ok();
-            context
-                .meta
-                .get("traceparent")
-                .and_then(Value::as_str)
-                .or_else(in_header)
-                .map(String::from)
+    pub fn new(origin: Origin, method: &'static str, tool: &str, arguments: &Value) -> Self {
+        let mut record = Self::of(origin, method);
+        record.line.tool = Some(tool.into());
+        record.line.arguments = shortened(arguments, &|text| text::head(text, MASKED_BYTES).into());
+        record
+    }
+
+    fn of(origin: Origin, method: &'static str) -> Self {
+        let line = Line {
+            method,
+            token: origin.token.clone(),
+            client: origin.client.clone(),
+            address: origin.address,
+            decision: "undecided",
+            outcome: "not_run",
+            ..Line::default()
         };
-        Self {
-            line: Line {
-                method,
-                token: tenant.grant.token.clone(),
-                client: context
-                    .client_info()
-                    .map(|client| format!("{} {}", client.name, client.version)),
-                address: http
-                    .and_then(|http| Some(http.extensions.get::<ConnectInfo<SocketAddr>>()?.0)),
-                tool: Some(tool.into()),
-                arguments: shortened(arguments, &|text| text::head(text, MASKED_BYTES).into()),
-                decision: "undecided",
-                outcome: "not_run",
-                ..Line::default()
-            },
-            hub: Arc::clone(&tenant.hub),
-            session: session.into(),
-            parent: tenant.hub.traces.as_ref().and_then(|_| parent()),
-            started: Instant::now(),
-        }
+        Self { line, origin, started: Instant::now() }
     }
 
     pub fn of_refused_login(
@@ -79,10 +88,10 @@ impl Record {
         address: Option<SocketAddr>,
         reason: &str,
     ) {
-        let line = Line { method: "login", token, address, outcome: "not_run", ..Line::default() };
         let session = format!("serve_{}", std::process::id());
-        Self { line, hub: Arc::clone(hub), session, parent: None, started: Instant::now() }
-            .refuse("denied", reason);
+        let origin =
+            Origin { hub: Arc::clone(hub), session, token, client: None, address, trace: None };
+        Self::of(origin, "login").refuse("denied", reason);
     }
 
     pub fn refuse(&mut self, decision: &'static str, reason: &str) {
@@ -100,15 +109,16 @@ impl Record {
 
 impl Drop for Record {
     fn drop(&mut self) {
-        let (workspace, took) = (self.hub.workspace(), self.started.elapsed());
+        let Origin { hub, session, trace, .. } = &self.origin;
+        let (workspace, took) = (hub.workspace(), self.started.elapsed());
         self.line.duration_ms = took.as_micros() as f64 / 1000.0;
         mask(&mut self.line, &workspace.config.redactor);
-        if let Err(error) = audit::append(&workspace.config, &self.session, &self.line) {
+        if let Err(error) = audit::append(&workspace.config, session, &self.line) {
             term::warn(format!("a call was not audited: {error}"));
         }
-        self.hub.metrics.count(&self.line, took);
-        if let Some(traces) = &self.hub.traces {
-            traces.add(&self.line, self.parent.as_deref(), took);
+        hub.metrics.count(&self.line, took);
+        if let Some(traces) = &hub.traces {
+            traces.add(&self.line, trace.as_deref(), took);
         }
     }
 }

@@ -18,6 +18,8 @@ const MAX_BODY_BYTES: usize = 16 << 20;
 const IDLE_TIME: Duration = Duration::from_secs(24 * 3600);
 /// How long a reply is kept for a host that lost its stream.
 const REPLAY_TIME: Duration = Duration::from_secs(1);
+/// For the cancelled calls of a revoked token to say so. A client that gets no reply waits for its own timeout.
+const LAST_REPLY_TIME: Duration = Duration::from_millis(250);
 
 pub struct Member {
     pub tenant: Arc<Tenant>,
@@ -112,9 +114,14 @@ impl Roster {
         for (_, (_, member)) in members
             .extract_if(|hash, (token, _)| token.has_expired() || tokens.get(hash) != Some(token))
         {
+            let has_calls = member.tenant.count_running() > 0;
             member.tenant.stop.cancel();
             let jobs = self.hub.workspace().jobs().clone();
             tokio::spawn(async move {
+                if has_calls {
+                    tokio::time::sleep(LAST_REPLY_TIME).await;
+                }
+                member.service.config.cancellation_token.cancel();
                 member.sessions.sessions.write().await.clear();
                 jobs.stop_those_of(&member.tenant.session).await
             });
@@ -133,7 +140,7 @@ impl Member {
             .with_json_response(true)
             .with_sse_retry(None)
             .with_max_request_body_bytes(MAX_BODY_BYTES)
-            .with_cancellation_token(tenant.stop.child_token());
+            .with_cancellation_token(tenant.hub.stop.child_token());
         let (served, sessions) = (Arc::clone(&tenant), Arc::new(sessions));
         let service = StreamableHttpService::new(
             move || Ok(Handler::new(&served)),

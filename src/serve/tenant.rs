@@ -12,8 +12,8 @@ use stratum_kit::{Caller, lock};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::task_tracker::TaskTrackerToken;
 
-use super::Hub;
 use super::work::Parking;
+use super::{Hub, quick};
 
 const BUSY: ErrorCode = ErrorCode(-32000);
 
@@ -24,7 +24,8 @@ pub struct Tenant {
     /// Each request adds its host as the approver.
     pub authority: Authority,
     pub parking: Parking,
-    /// Cancels every request, and ends every stream.
+    pub sessions: quick::Sessions,
+    /// Cancels every request.
     pub stop: CancellationToken,
     /// How the id of each of its sessions starts.
     pub session: String,
@@ -34,8 +35,8 @@ pub struct Tenant {
 }
 
 /// Held while a request runs.
-pub struct Slot<'a> {
-    tenant: &'a Tenant,
+pub struct Slot {
+    pub tenant: Arc<Tenant>,
     server: String,
     _running: TaskTrackerToken,
 }
@@ -54,6 +55,7 @@ impl Tenant {
             authority: hub.authority.clone().within(Arc::clone(&grant)),
             grant,
             parking: Parking::default(),
+            sessions: quick::Sessions::default(),
             stop: hub.stop.child_token(),
             session: format!("serve_{}{own}", std::process::id()),
             running: Mutex::default(),
@@ -65,7 +67,7 @@ impl Tenant {
         lock(&self.running).values().sum()
     }
 
-    pub fn take_slot(&self, server: &str) -> Result<Slot<'_>, ErrorData> {
+    pub fn take_slot(self: &Arc<Self>, server: &str) -> Result<Slot, ErrorData> {
         let workspace = self.hub.workspace();
         let limits = &workspace.config.settings.mcp.serve;
         let mut running = lock(&self.running);
@@ -80,7 +82,7 @@ impl Tenant {
         } else {
             running.insert(server.into(), here + 1);
             return Ok(Slot {
-                tenant: self,
+                tenant: Arc::clone(self),
                 server: server.into(),
                 _running: self.hub.calls.token(),
             });
@@ -97,7 +99,7 @@ impl Tenant {
     }
 }
 
-impl Drop for Slot<'_> {
+impl Drop for Slot {
     fn drop(&mut self) {
         lock(&self.tenant.running)
             .entry(std::mem::take(&mut self.server))

@@ -136,6 +136,16 @@ impl Work {
         Self { future: start(Arc::new(host), cancel.clone()), signals, cancel }
     }
 
+    /// Its answer, if that comes in `time` and with nothing for the host to hear first.
+    pub async fn end_quietly(&mut self, time: Duration) -> Option<Result<ServerResult, ErrorData>> {
+        let answer = tokio::time::timeout(time, &mut self.future).await.ok()?;
+        if self.signals.is_empty() {
+            return Some(answer);
+        }
+        self.future = Box::pin(std::future::ready(answer));
+        None
+    }
+
     pub async fn drive(
         mut self,
         subject: Value,

@@ -2,7 +2,7 @@
 
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use rustix::process::{Pid, Signal, getpgid, kill_process_group};
 
@@ -100,4 +100,36 @@ pub fn lazy() -> Vec<Ratio> {
         measured,
         limit: 1.2,
     }]
+}
+
+/// The slowest small call while another host fetches a large result, against how long that fetch takes.
+pub fn large_result() -> Vec<Ratio> {
+    let line = "A line of an ordinary log, with nothing secret in it.\n";
+    let large = Upstream::with(vec![tool("t")], |call| call.text(line.repeat(200_000)));
+    let small = Upstream::echoing(vec![tool("t")]);
+    let servers = [large.entry("large"), small.entry("small")];
+    let world = World::new().config(json!({ "mcp": { "servers": servers } }));
+    let served = Served::start(&world, &["--no-auth"]);
+    let (mut fetcher, mut other) = (served.old_host(), served.old_host());
+    fetcher.tool_names();
+    let mut round = || {
+        std::thread::scope(|scope| {
+            let fetch = scope.spawn(|| timed(|| fetcher.text_of("mcp__large__t", json!({}))));
+            let mut slowest = Duration::ZERO;
+            while !fetch.is_finished() {
+                slowest = slowest.max(timed(|| other.text_of("mcp__small__t", json!({}))));
+            }
+            [fetch.join().unwrap(), slowest]
+        })
+    };
+    let rounds: Vec<_> = (0..9).map(|_| round()).collect();
+    let [base, measured] = [0, 1].map(|which| median_ms(rounds.iter().map(|round| round[which])));
+    let what = "the slowest call beside a result of 11 MB / that result";
+    vec![Ratio { what, unit: "ms", base, measured, limit: 0.25 }]
+}
+
+fn timed(call: impl FnOnce() -> String) -> Duration {
+    let started = Instant::now();
+    assert!(call().starts_with(['A', 't']));
+    started.elapsed()
 }

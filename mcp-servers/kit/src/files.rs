@@ -94,8 +94,8 @@ pub fn sorted_entries(dir: &Path) -> io::Result<Vec<PathBuf>> {
 
 /// Opens a file that only its owner can read, for reading and appending. Makes it if need be.
 pub fn open_private_log(path: &Path) -> io::Result<File> {
-    path.parent().map_or(Ok(()), create_private_dir)?;
-    private_log_options().open(path).map_err(|error| named(error, "open", path))
+    let open = || private_log_options().open(path).map_err(|error| named(error, "open", path));
+    open().or_else(|_| path.parent().map_or(Ok(()), create_private_dir).and_then(|()| open()))
 }
 
 pub fn private_log_options() -> std::fs::OpenOptions {

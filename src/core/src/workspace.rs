@@ -1,9 +1,10 @@
 //! One project's config, policy, bus and undo store. This is the only file that knows every server.
 
 use std::cell::LazyCell;
+use std::collections::HashMap;
 use std::ops::RangeInclusive;
 use std::path::Path;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use anyhow::{Context, Result};
@@ -20,7 +21,7 @@ use stratum_hub::config::profile::{self, Budget, Profiles, Tools};
 use stratum_hub::config::settings::Startup;
 use stratum_index::{Embedder, Meaning};
 use stratum_kit::host::Hosts;
-use stratum_kit::{AuditLog, Builtin, Caller, CommandTimes, ReadStamps, files};
+use stratum_kit::{AuditLog, Builtin, Caller, CommandTimes, ReadStamps, files, lock};
 use stratum_memory::Memory;
 use stratum_plan::Plans;
 use stratum_sessions::{Sessions, Store};
@@ -72,7 +73,8 @@ pub struct Workspace {
     pub(crate) inventory: Inventory,
     pub(crate) kept: Kept,
     /// The subagents of callers that have no session.
-    pub(crate) team: Arc<Team>,
+    /// By token, so that no token takes the subagents of another.
+    teams: Mutex<HashMap<Option<String>, Arc<Team>>>,
 }
 
 /// What a reload hands on to the next workspace.
@@ -227,7 +229,6 @@ impl Workspace {
         });
         let external = Site::new(&config, inventory.hosts());
         let undo = undo::Store::new(places);
-        let team = Team::new(&config, 0);
         let diagnostics = hooks::Diagnostics::new(
             LanguageServers::new(&config, bus.policy().confinement(false)),
             &config,
@@ -245,7 +246,7 @@ impl Workspace {
                 undo,
                 inventory,
                 kept,
-                team,
+                teams: Mutex::default(),
             }),
             external,
         ))
@@ -296,6 +297,13 @@ impl Workspace {
             self.coverage(Coverage::Builtins),
         );
         tracker
+    }
+
+    pub(crate) fn team_of(&self, token: Option<&str>) -> Arc<Team> {
+        let mut teams = lock(&self.teams);
+        Arc::clone(
+            teams.entry(token.map(String::from)).or_insert_with(|| Team::new(&self.config, 0)),
+        )
     }
 
     pub(crate) fn coverage(&self, wanted: Coverage) -> Coverage {

@@ -3,6 +3,7 @@
 mod audit;
 mod http;
 mod questions;
+mod quick;
 mod service;
 pub mod tokens;
 

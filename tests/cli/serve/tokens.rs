@@ -148,12 +148,57 @@ fn revoking_ends_streams_calls_and_jobs() {
     world.stratum(&["mcp", "token", "revoke", "ci"]).ok();
     assert_eq!(served.host_of(&secret).request("tools/list", json!({})).0, 401);
     end_of_stream();
-    call.join().unwrap();
+    assert_has(json!(call.join().unwrap().1).to_string(), "Interrupted");
     eventually("their end", || !pids.iter().any(|pid| is_running(pid)));
     assert_eq!(
         served.host_of(&add(&world, "old --expires 0s")).request("tools/list", json!({})).0,
         401
     );
+}
+
+#[test]
+fn each_token_has_its_own_limit_of_jobs() {
+    let world = World::new();
+    let served = Served::start(&world, &[]);
+    let [mut greedy, mut other] = ["greedy", "other"]
+        .map(|name| served.host_of(&add(&world, &format!("{name} --only shell"))));
+    let job = json!({ "command": "sleep 600", "background": true });
+    let at_once = |_| {
+        let (mut host, job) = (served.new_host(), job.clone());
+        host.headers = greedy.headers.clone();
+        std::thread::spawn(move || host.text_of("exec", job))
+    };
+    for start in Vec::from_iter((0..32).map(at_once)) {
+        assert_has(start.join().unwrap(), "job-");
+    }
+    assert_has(greedy.text_of("exec", job.clone()), "32 jobs are running");
+    assert_has(other.text_of("exec", job), "job-33");
+}
+
+#[test]
+fn the_calls_of_a_subagent_are_audited_under_its_token() {
+    let model = Model::script([
+        call("exec", json!({ "command": "echo hello" })),
+        call("write_file", json!({ "path": "a", "content": "b" })),
+        say("done"),
+    ]);
+    let world = World::with(&model);
+    let served = Served::start(&world, &[]);
+    let mut host = served.host_of(&add(&world, "ci --only delegate,shell"));
+    assert_has(host.text_of("delegate_task", json!({ "task": "go" })), "done");
+    let lines = world.stratum(&["audit", "--token", "ci", "--json"]).ok().json();
+    let told =
+        |line: &Value| json!([line["tool"], line["subagent"], line["decision"], line["outcome"]]);
+    assert_eq!(
+        Value::from_iter(lines.as_array().unwrap().iter().map(told)),
+        json!([
+            ["exec", "general-1", "allowed", "ok"],
+            ["write_file", "general-1", "denied", "not_run"],
+            ["delegate_task", null, "allowed", "ok"],
+        ])
+    );
+    served.host_of("wrong").request("tools/list", json!({}));
+    assert_has(world.stratum(&["audit", "--tool", "login"]).ok().out, "unknown or revoked token");
 }
 
 #[test]

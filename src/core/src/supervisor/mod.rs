@@ -44,7 +44,8 @@ pub struct Parent {
     team: Arc<Team>,
     authority: Authority,
     audience: Arc<dyn Audience>,
-    tracker: Option<Tracker>,
+    /// What each of its subagents gets.
+    hooks: Vec<Arc<dyn Hook>>,
     /// `None` for a caller that is no agent. It hears of progress over MCP.
     turn: Option<ParentTurn>,
 }
@@ -151,17 +152,22 @@ impl Parent {
     ) -> Self {
         Self {
             workspace: Arc::clone(workspace),
-            team: Arc::clone(&workspace.team),
+            team: workspace.team_of(authority.token()),
             authority: authority.clone(),
             audience,
-            tracker: None,
+            hooks: Vec::new(),
             turn: None,
         }
     }
 
     /// What its subagents change is undone with its own turn.
     pub fn tracked_by(self, tracker: &Tracker) -> Self {
-        Self { tracker: Some(tracker.clone()), ..self }
+        self.watched_by(TrackChanges(tracker.clone()))
+    }
+
+    pub fn watched_by(mut self, hook: impl Hook + 'static) -> Self {
+        self.hooks.push(Arc::new(hook));
+        self
     }
 
     /// Lets `caller` delegate.
@@ -201,9 +207,7 @@ impl Parent {
         setup.budget.max_iterations.get_or_insert(settings.subagent_max_iterations);
         setup.budget.timeout_ms.get_or_insert(settings.subagent_timeout_ms);
         setup.audience = Arc::clone(&self.audience);
-        if let Some(tracker) = &self.tracker {
-            setup.hooks.push(Arc::new(TrackChanges(tracker.clone())));
-        }
+        setup.hooks.extend(self.hooks.iter().cloned());
         Ok(setup)
     }
 

@@ -132,6 +132,11 @@ impl Authority {
         Self { read_only: self.read_only || grant.read_only, grant, ..self }
     }
 
+    /// The name of the caller's token, on a hub.
+    pub fn token(&self) -> Option<&str> {
+        self.grant.token.as_deref()
+    }
+
     pub fn asking(self, approver: Approver) -> Self {
         Self { approver, ..self }
     }
