@@ -43,6 +43,7 @@ const BENCHMARKS: &[(&str, Benchmark)] = &[
     ("page", page::cost),
     ("soak", hub::soak),
     ("crowd", crowd::soak),
+    ("large", hub::large_result),
     ("lazy", hub::lazy),
     ("subagents", subagents::together),
     ("ssh", ssh::beside_openssh),
@@ -52,7 +53,7 @@ const BENCHMARKS: &[(&str, Benchmark)] = &[
     ("scaling", scaling::all),
     ("masks", masks::in_source),
     ("recall", search::recall),
-    ("catalogue", search::catalogue),
+    ("requests", search::requests),
 ];
 
 fn main() -> ExitCode {

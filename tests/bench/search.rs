@@ -81,88 +81,42 @@ pub fn recall() -> Vec<Ratio> {
     }]
 }
 
-/// The file is `{server: [tool]}`. Each tool is searched for by its name and description, and called.
-pub fn catalogue() -> Vec<Ratio> {
-    let Some(data) = data_set("STRATUM_BENCH_CATALOGUE") else { return Vec::new() };
-    let servers: Vec<_> = data
-        .as_object()
-        .unwrap()
-        .iter()
-        .map(|(name, tools)| (name, tools.as_array().unwrap()))
-        .collect();
-    let upstreams: Vec<_> =
-        servers.iter().map(|(name, tools)| Upstream::echoing(tools.to_vec()).entry(name)).collect();
-    let model = Model::script([say("ok")]);
-    let world =
-        world().provider(model.settings()).config(json!({ "mcp": { "servers": upstreams } }));
-    world.run("hello").answers("ok");
-    let listed = Host::start(&world, &[]).request("tools/list", json!({}));
-    let external = listed["result"]["tools"]
-        .as_array()
-        .unwrap()
-        .iter()
-        .filter(|tool| tool["name"].as_str().unwrap().starts_with("mcp__"));
-    let (mut host, mut reached) =
-        (Host::start(&world, &["--tool-search", "--allow-destructive"]), 0);
-    for tool in external {
-        let (name, description) =
-            (tool["name"].as_str().unwrap(), tool["description"].as_str().unwrap_or_default());
-        let is_found = host
-            .search_tools(&format!("{name} {description}"), 5)
-            .iter()
-            .any(|found| found == name);
-        // Some tools want a text of a certain form.
-        let mut call = |text| {
-            host.call("call_tool", json!({ "name": name, "arguments": example(&tool["inputSchema"], &tool["inputSchema"], text) }))
-        };
-        let result = call("a").or_else(|_| call("127.0.0.1")).or_else(|_| call("AS1"));
-        match result {
-            Ok(_) if is_found => reached += 1,
-            result => println!("{name}: found {is_found}, called {result:?}"),
+/// The catalogue is `{server: [tool]}`. The requests are `{"short": [request], "long": [request]}`.
+/// A request is `{"query", "needs"}`, and each need lists every `server/tool` that would serve.
+pub fn requests() -> Vec<Ratio> {
+    let Some(servers) = data_set("STRATUM_BENCH_CATALOGUE") else { return Vec::new() };
+    let Some(sets) = data_set("STRATUM_BENCH_REQUESTS") else { return Vec::new() };
+    let entries = servers.as_object().unwrap().iter().map(|(name, tools)| {
+        // A mark in the schema tells which tool was found, whatever name the hub gave it.
+        let mut tools = tools.as_array().unwrap().clone();
+        for tool in &mut tools {
+            tool["inputSchema"]["$comment"] =
+                format!("{name}/{}", tool["name"].as_str().unwrap()).into();
         }
-    }
-    let all = servers.iter().map(|(_, tools)| tools.len()).sum::<usize>() as f64;
+        Upstream::echoing(tools).entry(name)
+    });
+    let world = world().config(json!({ "mcp": { "servers": Vec::from_iter(entries) } }));
+    let mut host = Host::start(&world, &["--tool-search"]);
+    let mut measure = |set: &str, what, limit| {
+        let (requests, mut missed, mut times) = (sets[set].as_array().unwrap(), 0.0, Vec::new());
+        for request in requests {
+            let started = Instant::now();
+            let found = host.call("search_tools", json!({ "query": request["query"] })).unwrap();
+            times.push(started.elapsed());
+            let found: Value = serde_json::from_str(&found).unwrap();
+            let is_found = |wanted: &Value| {
+                let tools = found["tools"].as_array().unwrap();
+                tools.iter().any(|tool| tool["inputSchema"]["$comment"] == *wanted)
+            };
+            let needs = request["needs"].as_array().unwrap();
+            let unmet = needs.iter().filter(|need| !need.as_array().unwrap().iter().any(is_found));
+            missed += unmet.count() as f64 / needs.len() as f64;
+        }
+        println!("a {set} search takes {:.0} ms", median_ms(times));
+        Ratio { what, unit: "requests", base: requests.len() as f64, measured: missed, limit }
+    };
     vec![
-        Ratio {
-            what: "first request / its budget",
-            unit: "bytes",
-            base: 10_000.0,
-            measured: model.bodies()[0].len() as f64,
-            limit: 1.0,
-        },
-        Ratio {
-            what: "not found or not called / all",
-            unit: "tools",
-            base: all,
-            measured: all - f64::from(reached),
-            limit: 0.0001,
-        },
+        measure("short", "tool not in the first five / all, short", 0.2),
+        measure("long", "needs not met by the first five / all, long", 0.63),
     ]
-}
-
-/// A small value that fits `schema`.
-fn example(schema: &Value, root: &Value, text: &str) -> Value {
-    let inner =
-        schema["$ref"].as_str().and_then(|target| root.pointer(target.trim_start_matches('#')));
-    if let Some(inner) =
-        inner.or(schema["anyOf"].get(0)).or(schema["oneOf"].get(0)).or(schema["allOf"].get(0))
-    {
-        return example(inner, root, text);
-    }
-    let least = |key: &str| schema[key].as_f64().unwrap_or(1.0) as usize;
-    match (
-        schema["enum"].get(0).or(schema.get("const")),
-        schema["type"].get(0).unwrap_or(&schema["type"]).as_str(),
-    ) {
-        (Some(value), _) => value.clone(),
-        (_, Some("object")) => {
-            let required =
-                schema["required"].as_array().into_iter().flatten().filter_map(Value::as_str);
-            required.map(|name| (name, example(&schema["properties"][name], root, text))).collect()
-        }
-        (_, Some("array")) => vec![example(&schema["items"], root, text); least("minItems")].into(),
-        (_, Some("integer" | "number")) => least("minimum").into(),
-        (_, Some("boolean")) => true.into(),
-        _ => text.repeat(least("minLength")).into(),
-    }
 }

@@ -126,3 +126,18 @@ fn a_host_searches_too_and_embeddings_are_kept_by_content() {
         "There is no tool",
     );
 }
+
+#[test]
+fn a_tool_is_found_by_its_arguments_and_by_the_end_of_a_long_description() {
+    let zone = json!({ "zone": { "type": "string", "description": "Such as Lisbon" } });
+    let long = "Does a thing. ".repeat(21) + "It barcodes, and more besides: watermarks.";
+    let upstream = Upstream::echoing(vec![
+        json!({ "name": "a", "inputSchema": { "type": "object", "properties": zone } }),
+        json!({ "name": "b", "description": long, "inputSchema": { "type": "object" } }),
+    ]);
+    let world = connect(World::new(), &upstream);
+    let mut host = Host::start(&world, &["--tool-search", "--no-prefix"]);
+    for (query, tool) in [("zone", "a"), ("lisbon", "a"), ("barcode", "b"), ("watermark", "b")] {
+        assert_eq!(host.search_tools(query, 5), [tool]);
+    }
+}

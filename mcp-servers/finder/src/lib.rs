@@ -1,9 +1,10 @@
 //! The `finder` server: two tools that stand for a catalogue too large to list.
 
+mod ranking;
+
 use std::sync::{Arc, Mutex};
 
 use anyhow::{Context, Result, anyhow, ensure};
-use heck::ToSnakeCase;
 use rmcp::handler::server::router::tool::ToolRouter;
 use rmcp::handler::server::wrapper::Parameters;
 use rmcp::model::{CallToolResult, JsonObject, Tool};
@@ -11,7 +12,7 @@ use rmcp::{tool, tool_router};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
-use stratum_index::{Collection, Document, Meaning, Patience, patiently};
+use stratum_index::{Collection, Meaning, Patience, patiently};
 use stratum_kit::{Builtin, Call, Caller, Declaration, Role, ToolError, ToolResult, lock};
 
 const RESULTS: usize = 5;
@@ -91,7 +92,7 @@ impl Finder {
         ensure!(!query.is_empty(), "The query is empty. Say what you need to do.");
         let tools =
             caller.handles.get::<Arc<[Findable]>>().context("there are no tools to search")?;
-        let ranking = self.collection(tools).search(query, limit, patience)?;
+        let ranking = ranking::rank(&self.collection(tools), query, patience)?;
         let is_named = |found: &&Findable| found.name == query || found.tool.name == query;
         let ranked = ranking
             .matches
@@ -117,17 +118,9 @@ impl Finder {
         latest.take_if(|(indexed, _)| indexed != tools);
         let index = || {
             let collection =
-                Collection::new(tools.iter().map(document).collect(), None, &self.meaning);
+                Collection::new(tools.iter().map(ranking::document).collect(), None, &self.meaning);
             (Arc::clone(tools), Arc::new(collection))
         };
         Arc::clone(&latest.get_or_insert_with(index).1)
     }
-}
-
-fn document(Findable { server, tool, .. }: &Findable) -> Document {
-    let name = tool.name.to_snake_case().replace('_', " ");
-    Document::new(
-        format!("{name}: {}", tool.description.as_deref().unwrap_or_default()),
-        server.clone(),
-    )
 }
