@@ -15,7 +15,10 @@ struct Example {
 
 fn pages() -> Vec<PathBuf> {
     let files = std::fs::read_dir(checkout("docs")).unwrap().map(|entry| entry.unwrap().path());
-    files.filter(|file| file.extension().unwrap() == "md").chain([checkout("README.md").into()]).collect()
+    files
+        .filter(|file| file.extension().unwrap() == "md")
+        .chain([checkout("README.md").into()])
+        .collect()
 }
 
 fn examples(page: &Path) -> Vec<Example> {
@@ -48,7 +51,8 @@ fn readers_project(model: &Model) -> World {
         .env("ALL_PROXY", &nowhere)
         .env("NO_PROXY", "127.0.0.1");
     world.write("README.md", "# A project\n");
-    shell(&world, "git init -q; git add .; git -c user.name=a -c user.email=a commit -qm First").ok();
+    shell(&world, "git init -q; git add .; git -c user.name=a -c user.email=a commit -qm First")
+        .ok();
     world
 }
 

@@ -37,7 +37,7 @@ pub trait Supervisor: Send + Sync {
 pub struct Task {
     pub task: String,
     pub profile: Option<String>,
-    /// Paths for it to read first
+    /// Paths to read first
     #[serde(default)]
     pub context: Vec<String>,
 }

@@ -32,6 +32,8 @@ pub struct Declaration {
     pub times_itself: bool,
     /// It may wait for something, so the same call again is no loop.
     pub polls: bool,
+    /// Optional arguments that are not worth a model's context. They still work, and MCP clients see them.
+    pub unlisted: Vec<String>,
     pub role: Option<Role>,
     /// Guided mode lists the tools that have one. The rest are found by search.
     pub brief: Option<Brief>,
@@ -84,6 +86,10 @@ impl Declaration {
 
     pub fn briefly(self, rank: u8, text: &str) -> Self {
         Self { brief: Some(Brief { rank, text: text.into() }), ..self }
+    }
+
+    pub fn not_listing(self, arguments: &[&str]) -> Self {
+        Self { unlisted: arguments.iter().map(ToString::to_string).collect(), ..self }
     }
 
     pub fn reading(self, path: &str) -> Self {

@@ -32,8 +32,8 @@ impl Builtin for Memory {
 
 #[tool_router]
 impl Memory {
-    /// Save a lasting decision or preference for later sessions. replaces: the id of one it overturns.
-    #[tool(annotations(destructive_hint = false), meta = Declaration::role(Role::Remembers).into_meta())]
+    /// Save a decision or preference for later sessions. replaces: the id of one it overturns.
+    #[tool(annotations(destructive_hint = false), meta = Declaration::role(Role::Remembers).not_listing(&["tags", "importance"]).into_meta())]
     async fn store_decision(&self, Parameters(draft): Parameters<Draft>, call: Call) -> ToolResult {
         let memory = self.clone();
         Ok(patiently(call, move |patience, _| {
@@ -43,7 +43,7 @@ impl Memory {
     }
 
     /// Search the saved decisions.
-    #[tool(annotations(read_only_hint = true))]
+    #[tool(annotations(read_only_hint = true), meta = Declaration::default().not_listing(&["k"]).into_meta())]
     async fn recall_decisions(
         &self,
         Parameters(args): Parameters<RecallArgs>,

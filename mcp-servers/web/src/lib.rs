@@ -11,7 +11,7 @@ use rmcp::handler::server::wrapper::Parameters;
 use rmcp::{tool, tool_router};
 use schemars::JsonSchema;
 use serde::Deserialize;
-use stratum_kit::{Builtin, Call, ToolResult};
+use stratum_kit::{Builtin, Call, Declaration, ToolResult};
 
 pub use fetch::FetchSettings;
 use guard::Clients;
@@ -60,7 +60,7 @@ impl Web {
     }
 
     /// Search the web.
-    #[tool(annotations(read_only_hint = true, open_world_hint = true))]
+    #[tool(annotations(read_only_hint = true, open_world_hint = true), meta = Declaration::default().not_listing(&["max_results"]).into_meta())]
     async fn web_search(&self, Parameters(args): Parameters<SearchArgs>, call: Call) -> ToolResult {
         Ok(call
             .unless_cancelled(self.search.search(

@@ -1,5 +1,6 @@
 //! The tools that the model is offered. The list changes only with the catalogue and the window.
 
+use std::borrow::Cow;
 use std::sync::Arc;
 
 use stratum_protocol::{Condition, ServerKind};
@@ -159,10 +160,9 @@ impl Agent {
 }
 
 pub fn tool_spec(entry: &Entry) -> Option<ToolSpec> {
-    ToolSpec::new(
-        &entry.name,
-        entry.tool.description.as_deref().unwrap_or_default(),
-        entry.schema(),
-    )
-    .ok()
+    let mut schema = Cow::Borrowed(entry.schema());
+    for name in &entry.declaration.unlisted {
+        schema.to_mut()["properties"].as_object_mut()?.shift_remove(name);
+    }
+    ToolSpec::new(&entry.name, entry.tool.description.as_deref().unwrap_or_default(), &schema).ok()
 }

@@ -19,8 +19,8 @@ mod wire;
 
 use std::time::Duration;
 
+use serde_json::Value;
 use serde_json::value::RawValue;
-use serde_json::{Value, json};
 use stratum_kit::text;
 use stratum_protocol::message::{Message, Reasoning, ToolCall};
 
@@ -59,14 +59,25 @@ pub struct ToolSpec {
     definition: Box<RawValue>,
 }
 
+#[derive(serde::Serialize)]
+struct Typed<'a> {
+    r#type: &'a str,
+    function: Definition<'a>,
+}
+
+#[derive(serde::Serialize)]
+struct Definition<'a> {
+    name: &'a str,
+    description: &'a str,
+    parameters: &'a Value,
+}
+
 impl ToolSpec {
     pub fn new(name: &str, description: &str, schema: &Value) -> serde_json::Result<Self> {
         let parameters = schema::reduce(schema);
         let description = text::ellipsis(description, MAX_DESCRIPTION_CHARS);
-        let function =
-            json!({ "name": name, "description": description, "parameters": parameters });
-        let definition =
-            serde_json::value::to_raw_value(&json!({ "type": "function", "function": function }))?;
+        let function = Definition { name, description: &description, parameters: &parameters };
+        let definition = serde_json::value::to_raw_value(&Typed { r#type: "function", function })?;
         Ok(Self { name: name.into(), parameters, definition })
     }
 

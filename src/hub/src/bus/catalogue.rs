@@ -50,10 +50,9 @@ impl Catalogue {
             for tool in offer.tools.iter().filter(|tool| names.insert(&tool.name)) {
                 catalogue.add(link, tool.clone(), false, scope);
             }
-            let reader = resource_reader();
-            if !(offer.resources.is_empty() && offer.templates.is_empty()
-                || names.contains(&reader.name))
-            {
+            let has_resources = !(offer.resources.is_empty() && offer.templates.is_empty());
+            let reader = has_resources.then(resource_reader);
+            if let Some(reader) = reader.filter(|reader| !names.contains(&reader.name)) {
                 catalogue.add(link, reader, true, scope);
             }
             for prompt in offer.prompts.iter().cloned() {

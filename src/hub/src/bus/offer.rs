@@ -112,7 +112,7 @@ async fn list<T: DeserializeOwned>(
             break;
         }
         entries.extend(page[key].as_array().into_iter().flatten().filter_map(mended));
-        if cursors.is_empty() {
+        if cursors.is_empty() && !page["nextCursor"].is_null() {
             first = page[key].clone();
         }
         match page["nextCursor"].as_str() {

@@ -195,9 +195,8 @@ pub fn is_saved_output(word: &str) -> bool {
 
 fn has_part<'a>(path: &Path, mut parts: impl Iterator<Item = &'a str>) -> bool {
     let path = format!("/{}/", path.to_string_lossy().replace('\\', "/").to_lowercase());
+    let tails = Vec::from_iter(path.match_indices('/').filter_map(|(at, _)| path.get(at + 1..)));
     parts.any(|part| {
-        path.match_indices(part).any(|(at, _)| {
-            path.as_bytes()[at - 1] == b'/' && path.as_bytes()[at + part.len()] == b'/'
-        })
+        tails.iter().any(|tail| tail.strip_prefix(part).is_some_and(|rest| rest.starts_with('/')))
     })
 }

@@ -3,6 +3,8 @@
 //! llama.cpp builds one grammar from all tools, so one odd keyword would break every request.
 //! The gate still validates against the original.
 
+use std::borrow::Cow;
+
 use serde_json::{Map, Value, json};
 
 const TYPES: [&str; 6] = ["string", "integer", "number", "boolean", "array", "object"];
@@ -27,7 +29,14 @@ impl Reducer<'_> {
     fn reduce(&mut self, schema: &Value, depth: usize) -> Value {
         self.nodes += 1;
         let is_spent = depth >= MAX_DEPTH || self.nodes > MAX_NODES;
-        let schema = Value::Object(self.flatten(schema, depth));
+        let is_flat =
+            ["$ref", "allOf", "anyOf", "oneOf"].iter().all(|key| schema.get(key).is_none())
+                && !schema["type"].is_array();
+        let schema: Cow<Value> = if is_flat {
+            Cow::Borrowed(schema)
+        } else {
+            Cow::Owned(self.flatten(schema, depth).into())
+        };
         let mut reduced = Map::new();
         if let Some(description) = schema["description"].as_str() {
             reduced.insert("description".into(), description.into());

@@ -65,7 +65,8 @@ impl Keeper {
         let mut backoff = BACKOFF.0;
         loop {
             let started = Instant::now();
-            let Err(error) = self.attempt().await;
+            // Boxed, so that an idle server costs little.
+            let Err(error) = Box::pin(self.attempt()).await;
             let reason = self.external.reason(&error);
             let reason = match &mut self.process {
                 Some(process) => process.explain(reason).await,
