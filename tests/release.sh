@@ -1,10 +1,10 @@
 #!/usr/bin/env bash
 # Installs real builds into a scratch home, as a user would, and has each do a task outside the checkout.
-# Usage: release.sh <folder of the peers> <folder of llama.cpp> <folder of the 3B model>
+# Usage: release.sh <folder of llama.cpp> <folder of the 3B model>
 set -euo pipefail
 
 checkout=$(cd "$(dirname "$0")/.." && pwd)
-peers=$1 llama=$2 model=$3
+llama=$1 model=$2
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
 mkdir -p "${CARGO_TARGET_DIR:=$checkout/target}"
@@ -29,4 +29,5 @@ works "$scratch/released/stratum"
 cargo install --locked --debug --git "file://$checkout" --root "$scratch/from-git" stratum-cli
 works "$scratch/from-git/bin/stratum"
 
-python3 -B "$checkout/tests/bench/peers/run.py" "$scratch/released/stratum" "$peers" "$("$checkout/tests/parts/install.sh" rust-proxy)"
+cargo install --locked --path "$checkout" --root "$scratch/from-path"
+works "$scratch/from-path/bin/stratum"

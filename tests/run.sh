@@ -1,54 +1,100 @@
 #!/usr/bin/env bash
 # Runs every test. Real servers are installed into a cache first, if they are missing.
-# Usage: run.sh [--full]     --full adds the tasks on a 3B model, the soak tests, the benchmarks and release installs.
+# Usage: run.sh [--full | --no-install]
+#   --full         adds the tasks on a 3B model, the soak tests, the benchmarks and release installs
+#   --no-install   installs nothing, and skips what needs a part that is missing
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
-case ${1:-} in
-  "" | --full) ;;
-  *) echo "usage: tests/run.sh [--full]" >&2; exit 2 ;;
+mode=${1:-}
+case $mode in
+  "" | --full | --no-install) ;;
+  *) sed -n '3,5s/^# //p' "$0" >&2; exit 2 ;;
 esac
 
-skipped=()
+# A module of tests/cli/real, then what it needs: parts to install, and programs that must be on the PATH.
+suites=(
+  "mcp mcp"
+  "packages mcp program:python3"
+  "conformance mcp conformance program:python3 program:unshare"
+  "acp mcp acp"
+  "page mcp chromium browser-tools openssh"
+  "desktop desktop"
+  "tmux tmux"
+  "ssh openssh"
+  "sudo openssh sudo mcp chromium browser-tools"
+  "embeddings embeddings"
+  "powershell powershell"
+  "lsp mcp lsp"
+  "tasks program:python3"
+  "tls program:openssl"
+  "llama llama model"
+  "ollama ollama model"
+)
+[ "$mode" != --full ] || suites+=("debian_package desktop" "small_model llama-native model-3b")
 
-# Usage: real_tests <module of tests/cli/real> <part>...
-real_tests() {
-  local module=$1 part dir
-  shift
-  for part in "$@"; do
-    if ! dir=$(tests/parts/install.sh "$part"); then
-      skipped+=("real::$module, because $part could not be installed")
-      return
-    fi
-    export "STRATUM_TEST_$(tr '[:lower:]-' '[:upper:]_' <<<"$part")=$dir"
+skipped=()
+unavailable=" "
+
+announce() {
+  local need missing=" " needs
+  needs=$(printf '%s\n' "${suites[@]}" | cut -d' ' -f2-)
+  [ "$mode" != --full ] || needs+=" peers rust-proxy ansible"
+  for need in $needs; do
+    [[ $need == program:* || $missing == *" $need "* ]] || tests/parts/install.sh --has "$need" || missing+="$need "
   done
-  cargo test --locked --workspace --test cli "real::$module::" -- --ignored
+  if [ "$missing" = " " ]; then
+    echo "Every part is installed already."
+  elif [ "$mode" = --no-install ]; then
+    echo "These parts are missing, so their tests will be skipped:$missing"
+    unavailable=$missing
+  else
+    echo "These parts will be installed into ${STRATUM_TEST_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/stratum-tests}:$missing"
+    echo "They come from conda-forge, npm, PyPI, Debian and huggingface.co. A part that cannot be installed is skipped."
+    [[ $missing != *" desktop "* ]] || echo "As root, \"desktop\" installs WebKitGTK and Xvfb in the system, with apt."
+    echo "To install nothing, give --no-install."
+  fi >&2
 }
 
-cargo test --locked --workspace
-real_tests mcp mcp
-real_tests packages mcp
-real_tests conformance mcp conformance
-real_tests acp mcp acp
-real_tests page mcp chromium browser-tools openssh
-real_tests desktop desktop
-[ -z "${STRATUM_TEST_DESKTOP:-}" ] || cargo test --locked --manifest-path src/desktop/Cargo.toml
-real_tests tmux tmux
-real_tests ssh openssh
-real_tests sudo openssh sudo mcp chromium browser-tools
-real_tests embeddings embeddings
-real_tests powershell powershell
-real_tests lsp mcp lsp
-real_tests tasks
-real_tests tls
-real_tests llama llama model
-real_tests ollama ollama model
+provide() {
+  local dir
+  if [[ $1 == program:* ]]; then
+    command -v "${1#program:}" >/dev/null
+  elif [[ $unavailable != *" $1 "* ]] && dir=$(tests/parts/install.sh "$1"); then
+    export "STRATUM_TEST_$(tr '[:lower:]-' '[:upper:]_' <<<"$1")=$dir"
+  else
+    unavailable+="$1 "
+    return 1
+  fi
+}
 
-if [ "${1:-}" = --full ]; then
-  real_tests debian_package desktop
-  real_tests small_model llama-native model-3b
-  tests/release.sh "$(tests/parts/install.sh peers)" "$STRATUM_TEST_LLAMA_NATIVE" "$STRATUM_TEST_MODEL_3B"
+# Usage: real_tests <module> <need>...
+real_tests() {
+  local need
+  for need in "${@:2}"; do
+    provide "$need" || { skipped+=("real::$1, which needs ${need#program:}"); return; }
+  done
+  cargo test --locked --workspace --test cli "real::$1::" -- --ignored
+}
+
+if [ "$(uname -s)" != Linux ]; then
+  echo "SKIPPED: tests/cli, which needs Linux" >&2
+  exec cargo test --locked --workspace
+fi
+
+announce
+cargo test --locked --workspace
+for suite in "${suites[@]}"; do
+  read -ra words <<<"$suite"
+  real_tests "${words[@]}"
+done
+[ -z "${STRATUM_TEST_DESKTOP:-}" ] || cargo test --locked --manifest-path src/desktop/Cargo.toml
+
+if [ "$mode" = --full ]; then
+  tests/release.sh "$STRATUM_TEST_LLAMA_NATIVE" "$STRATUM_TEST_MODEL_3B"
   STRATUM_TEST_ANSIBLE=$(tests/parts/install.sh ansible) cargo bench --locked --bench bench
+  python3 -B tests/bench/peers/run.py "${CARGO_TARGET_DIR:-target}/release/stratum" \
+    "$(tests/parts/install.sh peers)" "$(tests/parts/install.sh rust-proxy)"
 fi
 
 if [ ${#skipped[@]} -gt 0 ]; then

@@ -5,7 +5,9 @@ set -euo pipefail
 cd "$(dirname "$0")/../../src/desktop"
 
 packages=(libwebkit2gtk-4.1-dev libdbus-1-dev pkg-config dpkg-dev xvfb xdotool xclip openbox dbus-daemon dbus-bin desktop-file-utils fonts-dejavu-core)
-if ! dpkg --status "${packages[@]}" >/dev/null 2>&1; then
+is_installed() { dpkg --status "${packages[@]}" >/dev/null 2>&1; }
+[ "${1:-}" != --has ] || { is_installed; exit; }
+if ! is_installed; then
   if [ "$(id -u)" != 0 ]; then
     echo "The window's tests need: sudo apt-get install ${packages[*]}" >&2
     exit 1

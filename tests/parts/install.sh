@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
 # Installs one real part that the tests drive, unless the cache has it, and prints its folder.
-# Usage: install.sh llama|llama-native|ollama|model|model-3b|embeddings|mcp|conformance|acp|chromium|browser-tools|desktop|tmux|openssh|sudo|ansible|powershell|lsp|peers|rust-proxy|shellcheck|python-linters
+# Usage: install.sh [--has] <part>     With --has, it only says by its exit code whether the part is installed.
+# The parts are the cases at the end of this file.
 set -euo pipefail
 
 here=$(cd "$(dirname "$0")" && pwd)
@@ -147,7 +148,6 @@ language_servers() {
   PATH=$("$here/install.sh" mcp)/bin:$PATH npm install --prefix "$dir" --ignore-scripts --no-audit --no-fund pyright@1.1.414
 }
 
-# What the benchmarks compare Stratum with.
 acp_pin=1
 acp() {
   PATH=$("$here/install.sh" mcp)/bin:$PATH npm install --prefix "$dir" --ignore-scripts --no-audit --no-fund \
@@ -160,6 +160,7 @@ browser_tools() {
     playwright-core@1.66.1 axe-core@4.14.1
 }
 
+# What the benchmarks compare Stratum with.
 peers_pin=1
 peers() {
   conda_forge crush=0.46.1 ripgrep
@@ -176,15 +177,20 @@ rust_proxy() { cargo install --quiet --locked --no-default-features --root "$dir
 shellcheck_pin=0.10.0
 linter() { conda_forge "shellcheck=$shellcheck_pin"; }
 
-python_linters_pin=1
+actionlint_pin=1.7.12
+workflow_linter() { conda_forge "actionlint=$actionlint_pin"; }
+
+python_linters_pin=2
 python_linters() {
   python3 -m venv "$dir"
-  "$dir/bin/pip" install --quiet ruff==0.14.0 mypy==1.18.2
+  "$dir/bin/pip" install --quiet ruff==0.14.0 mypy==1.18.2 gguf==0.19.0
 }
 
-part=${1:?usage: install.sh llama|llama-native|ollama|model|model-3b|embeddings|mcp|conformance|acp|chromium|browser-tools|desktop|tmux|openssh|sudo|ansible|powershell|lsp|peers|rust-proxy|shellcheck|python-linters}
+only_checks=
+[ "${1:-}" != --has ] || { only_checks=--has; shift; }
+part=${1:?usage: install.sh [--has] <part>}
 case $part in
-  desktop) exec "$here/desktop.sh" ;;
+  desktop) exec "$here/desktop.sh" "$only_checks" ;;
   llama) dir=$cache/llama-$llama_pin ;;
   llama-native) dir=$cache/llama-native-$llama_native_pin ;;
   ollama) dir=$cache/ollama-$ollama_pin ;;
@@ -205,10 +211,12 @@ case $part in
   peers) dir=$cache/peers-$peers_pin ;;
   rust-proxy) dir=$cache/rust-proxy-$rust_proxy_pin ;;
   shellcheck) dir=$cache/shellcheck-$shellcheck_pin ;;
+  actionlint) dir=$cache/actionlint-$actionlint_pin ;;
   python-linters) dir=$cache/python-linters-$python_linters_pin ;;
   *) echo "unknown part: $part" >&2; exit 2 ;;
 esac
 
+[ -z "$only_checks" ] || exec test -e "$dir/.complete"
 if [ ! -e "$dir/.complete" ]; then
   echo "installing $part into $dir" >&2
   rm -rf "$dir"
@@ -234,6 +242,7 @@ if [ ! -e "$dir/.complete" ]; then
     peers) peers ;;
     rust-proxy) rust_proxy ;;
     shellcheck) linter ;;
+    actionlint) workflow_linter ;;
     python-linters) python_linters ;;
   esac >&2
   touch "$dir/.complete"

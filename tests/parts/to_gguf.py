@@ -102,6 +102,8 @@ def convert(folder: Path, out: Path) -> None:
             elif "k_proj" in source_name:
                 tensor = interleave_rope(tensor, config["num_key_value_heads"])
             name = names.get_name(source_name, try_suffixes=(".weight",))
+            if name is None:
+                raise SystemExit(f"error: GGUF has no name for the tensor {source_name}")
             if tensor.ndim == 1:
                 writer.add_tensor(name, widen(tensor))
             elif family.weights == Kind.BF16:

@@ -7,6 +7,7 @@ import signal
 import subprocess
 import sys
 import time
+from collections.abc import Iterable
 from pathlib import Path
 from statistics import median
 from typing import Any
@@ -36,6 +37,7 @@ class Client:
         is_request = not method.startswith("notifications/")
         body = json.dumps({"jsonrpc": "2.0", "method": method, "params": params} | ({"id": self.id} if is_request else {})).encode()
         started, response = time.perf_counter(), None
+        lines: Iterable[bytes]
         if self.connection:
             self.connection.request("POST", self.path, body, self.headers)
             response = self.connection.getresponse()
@@ -44,6 +46,7 @@ class Client:
             is_stream = "event-stream" in response.getheader("content-type", "")
             lines = (line[5:] for line in response if line.startswith(b"data:")) if is_stream else [response.read()]
         else:
+            assert self.hub.stdin and self.hub.stdout
             self.hub.stdin.write(body + b"\n")
             self.hub.stdin.flush()
             lines = self.hub.stdout

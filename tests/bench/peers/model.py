@@ -50,7 +50,7 @@ class Handler(BaseHTTPRequestHandler):
             for name, arguments in self.server.script[number : number + 1]:
                 function = {"name": name, "arguments": json.dumps(arguments)}
                 delta = {"role": "assistant", "tool_calls": [{"index": 0, "id": f"call_{number}", "type": "function", "function": function}]}
-        choices = [{"delta": delta}, {"delta": {}, "finish_reason": "tool_calls" if "tool_calls" in delta else "stop"}]
+        choices: list[dict[str, object]] = [{"delta": delta}, {"delta": {}, "finish_reason": "tool_calls" if "tool_calls" in delta else "stop"}]
         chunks = [json.dumps({"id": "1", "object": "chat.completion.chunk", "choices": [{"index": 0, **choice}]}) for choice in choices]
         stream = "".join(f"data: {chunk}\n\n" for chunk in [*chunks, "[DONE]"])
         step.answered = time.monotonic()

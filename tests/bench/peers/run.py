@@ -34,12 +34,12 @@ def main() -> None:
         ours, crush = agents.compare(stratum, peers, scratch)
         calls = hubs.compare(stratum, peers, rust_proxy, scratch)
     rows = [
-        ("time to the first request, Crush", "ms", ours.first_ms, crush.first_ms, 5),
-        ("overhead per step, Crush", "ms", ours.step_ms, crush.step_ms, 5),
-        ("peak memory, Crush", "MB", ours.peak_mb, crush.peak_mb, 3),
-        ("first request, its budget", "bytes", ours.request_bytes, 7000, 1),
-        ("hub call on stdio, FastMCP", "ms", calls["stratum-stdio"], calls["fastmcp"], 6),
-        ("hub call on HTTP, mcp-proxy", "ms", calls["stratum-http"], calls["mcp-proxy"], 2),
+        ("time to the first request, Crush", "ms", ours.first_ms, crush.first_ms, 10),
+        ("overhead per step, Crush", "ms", ours.step_ms, crush.step_ms, 8),
+        ("peak memory, Crush", "MB", ours.peak_mb, crush.peak_mb, 2.5),
+        ("first request, its budget", "bytes", ours.request_bytes, 5500, 1),
+        ("hub call on stdio, FastMCP", "ms", calls["stratum-stdio"], calls["fastmcp"], 10),
+        ("hub call on HTTP, mcp-proxy", "ms", calls["stratum-http"], calls["mcp-proxy"], 3),
         ("hub call on HTTP, the Rust mcp-proxy", "ms", calls["stratum-http"], calls["rust-proxy"], 1),
     ]
     for what, unit, own, other, least in rows:
