@@ -1,56 +1,34 @@
 //! Audits the calls that a subagent makes for a client of the hub.
 
 use std::collections::HashMap;
-use std::sync::Mutex;
+use std::sync::{Arc, Mutex};
 
-use async_trait::async_trait;
-use stratum_agent::{Agent, Finished, Halt, Hook, Phase, Review};
+use stratum_hub::bus::Bus;
 use stratum_kit::lock;
-use tokio_util::sync::CancellationToken;
+use stratum_protocol::Event;
 
 use super::record::{Origin, Record};
 
-pub struct AuditCalls {
-    origin: Origin,
-    /// By the call's id.
-    open: Mutex<HashMap<String, Record>>,
-}
-
-impl AuditCalls {
-    pub fn new(origin: Origin) -> Self {
-        Self { origin, open: Mutex::default() }
-    }
-}
-
-#[async_trait]
-impl Hook for AuditCalls {
-    async fn review_call(&self, agent: &Agent, call: &mut Review) -> Result<(), String> {
-        let mut record =
-            Record::new(self.origin.clone(), "tools/call", &call.name, &call.arguments);
-        record.line.subagent = agent.setup().caller.subagent.clone();
-        lock(&self.open).insert(call.id.clone(), record);
-        Ok(())
-    }
-
-    async fn amend_result(&self, _: &Agent, call: &mut Finished) {
-        if let Some(mut record) = lock(&self.open).remove(&call.id) {
-            record.line.tool = Some(call.entry.name.clone());
-            record.line.server = Some(call.entry.link.name.clone());
-            record.begin("allowed");
-            record.end(call.failed);
+/// Takes a subagent's name, and each of its events.
+pub fn auditor(origin: Origin, bus: Arc<Bus>) -> impl Fn(&str, &Event) + Send + Sync {
+    let open = Mutex::new(HashMap::<String, Record>::new());
+    move |subagent, event| match event {
+        Event::ToolCall { id, name, arguments, .. } => {
+            let mut record = Record::new(origin.clone(), "tools/call", name, arguments);
+            record.line.subagent = Some(subagent.into());
+            record.line.server = bus.snapshot().get(name).map(|entry| entry.link.name.clone());
+            lock(&open).insert(id.clone(), record);
         }
-    }
-
-    /// A call of the last step that is still open was never run.
-    async fn before_step(
-        &self,
-        _: &mut Agent,
-        _: &mut String,
-        _: &CancellationToken,
-    ) -> Result<Phase, Halt> {
-        for (_, mut record) in lock(&self.open).drain() {
-            record.refuse("denied", "the subagent's call was denied or invalid");
+        Event::ToolStart { id } => {
+            if let Some(record) = lock(&open).get_mut(id) {
+                record.begin("allowed");
+            }
         }
-        Ok(Phase::Same)
+        Event::ToolResult { id, failed, output, .. } => match lock(&open).remove(id) {
+            Some(mut record) if record.has_begun() => record.end(*failed),
+            Some(mut record) => record.refuse("denied", output),
+            None => {}
+        },
+        _ => {}
     }
 }

@@ -12,11 +12,10 @@ use stratum_hub::bus::{DENIED, Failure, Permit, Refusal, Requester, outcome};
 use stratum_kit::Caller;
 use tokio_util::sync::CancellationToken;
 
-use super::consent;
-use super::delegated::AuditCalls;
 use super::record::Record;
 use super::tenant::Tenant;
 use super::work::Host;
+use super::{consent, delegated};
 
 type Answer<T> = Result<T, ErrorData>;
 
@@ -49,7 +48,10 @@ impl Job {
         if !is_external {
             caller = Parent::new(&workspace, &authority, self.host.clone())
                 .tracked_by(&tracker)
-                .watched_by(AuditCalls::new(self.record.origin.clone()))
+                .watched_by(delegated::auditor(
+                    self.record.origin.clone(),
+                    Arc::clone(&workspace.bus),
+                ))
                 .attend(caller);
         }
         // Boxed, since each future that holds these large ones is copied several times.

@@ -102,6 +102,10 @@ impl Record {
         (self.line.decision, self.line.outcome) = (decision, "cancelled");
     }
 
+    pub fn has_begun(&self) -> bool {
+        self.line.outcome != "not_run"
+    }
+
     pub fn end(&mut self, has_failed: bool) {
         self.line.outcome = if has_failed { "error" } else { "ok" };
     }

@@ -202,6 +202,22 @@ fn the_calls_of_a_subagent_are_audited_under_its_token() {
 }
 
 #[test]
+fn a_call_of_a_subagent_that_is_cut_short_is_audited_as_having_run() {
+    let model = Model::script([call("exec", json!({ "command": "echo >begun; sleep 600" }))]);
+    let world = World::with(&model);
+    let served = Served::start(&world, &[]);
+    let mut host = served.host_of(&add(&world, "ci --only delegate,shell"));
+    let task = json!({ "name": "delegate_task", "arguments": { "task": "go" } });
+    let calling = std::thread::spawn(move || host.request("tools/call", task));
+    world.await_line("begun");
+    world.stratum(&["mcp", "token", "revoke", "ci"]).ok();
+    calling.join().unwrap();
+    let line = || world.stratum(&["audit", "--tool", "exec", "--json"]).json()[0].take();
+    eventually("its line", || !line().is_null());
+    assert!(line()["decision"] == "allowed" && line()["outcome"] != "not_run", "{}", line());
+}
+
+#[test]
 fn a_hung_server_and_a_greedy_token_block_nobody_else() {
     let (hung, well) = (
         Upstream::with(vec![tool("t"), tool("quick")], |call| {

@@ -44,11 +44,13 @@ pub struct Parent {
     team: Arc<Team>,
     authority: Authority,
     audience: Arc<dyn Audience>,
-    /// What each of its subagents gets.
-    hooks: Vec<Arc<dyn Hook>>,
+    tracker: Option<Tracker>,
+    watcher: Option<Box<Watcher>>,
     /// `None` for a caller that is no agent. It hears of progress over MCP.
     turn: Option<ParentTurn>,
 }
+
+type Watcher = dyn Fn(&str, &Event) + Send + Sync;
 
 struct ParentTurn {
     router: Arc<Router>,
@@ -155,19 +157,20 @@ impl Parent {
             team: workspace.team_of(authority.token()),
             authority: authority.clone(),
             audience,
-            hooks: Vec::new(),
+            tracker: None,
+            watcher: None,
             turn: None,
         }
     }
 
     /// What its subagents change is undone with its own turn.
     pub fn tracked_by(self, tracker: &Tracker) -> Self {
-        self.watched_by(TrackChanges(tracker.clone()))
+        Self { tracker: Some(tracker.clone()), ..self }
     }
 
-    pub fn watched_by(mut self, hook: impl Hook + 'static) -> Self {
-        self.hooks.push(Arc::new(hook));
-        self
+    /// `watcher` gets the name of a subagent with each of its events.
+    pub fn watched_by(self, watcher: impl Fn(&str, &Event) + Send + Sync + 'static) -> Self {
+        Self { watcher: Some(Box::new(watcher)), ..self }
     }
 
     /// Lets `caller` delegate.
@@ -207,7 +210,9 @@ impl Parent {
         setup.budget.max_iterations.get_or_insert(settings.subagent_max_iterations);
         setup.budget.timeout_ms.get_or_insert(settings.subagent_timeout_ms);
         setup.audience = Arc::clone(&self.audience);
-        setup.hooks.extend(self.hooks.iter().cloned());
+        if let Some(tracker) = &self.tracker {
+            setup.hooks.push(Arc::new(TrackChanges(tracker.clone())));
+        }
         Ok(setup)
     }
 
@@ -273,6 +278,9 @@ impl Parent {
 
     async fn relay(&self, event: Event, tally: &mut Tally, call: &Call) {
         let name = &tally.subagent.name;
+        if let Some(watcher) = &self.watcher {
+            watcher(name, &event);
+        }
         let Some(ParentTurn { feed, .. }) = &self.turn else {
             let line = match event {
                 Event::Request { step } => format!("step {step}"),
