@@ -79,6 +79,17 @@ fn import_reads_opencode() {
 }
 
 #[test]
+fn import_keeps_what_an_opencode_allow_list_lets_through() {
+    let server = json!({ "type": "local", "command": ["x"] });
+    let permission = json!({ "*": "deny", "all_*": "allow", "one_read": "ask" });
+    let theirs = json!({ "permission": permission, "mcp": { "all": server, "one": server, "none": server } });
+    let (servers, _) = imported("opencode.json", &theirs.to_string());
+    let filters =
+        [0, 1, 2].map(|at| json!([servers[at]["includeTools"], servers[at]["excludeTools"]]));
+    assert_eq!(json!(filters), json!([[null, null], [["read"], null], [null, ["*"]]]));
+}
+
+#[test]
 fn a_server_without_its_secret_does_not_start() {
     let upstream = Upstream::echoing(vec![tool("t")]);
     let entries = [

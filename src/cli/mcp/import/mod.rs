@@ -76,7 +76,7 @@ pub fn run(args: &Args, config: &Config) -> Result<()> {
         {
             ours["enabled"] = false.into();
         }
-        exclude_as_opencode(&mut ours, name, &source);
+        filter_as_opencode(&mut ours, name, &source);
         let is_known = added.contains(&name.as_str()) || edit::position(&editor, name).is_some();
         if let Some(why) =
             is_known.then(|| "the config has it already".into()).or_else(|| objection(&ours))
@@ -129,22 +129,37 @@ fn read(file: &Path) -> Result<Value> {
     Ok(Layer::parse(file, &text)?.unexpanded())
 }
 
-/// opencode turns tools off in two lists of its own, as `<server>_<tool>`.
-fn exclude_as_opencode(ours: &mut Value, name: &str, source: &Value) {
-    let entries = |list: &str| source[list].as_object().into_iter().flatten();
-    let off = entries("tools").filter(|(_, is_on)| **is_on == false);
+/// opencode turns tools on and off in two lists of its own, as `<server>_<tool>`. The last match wins.
+fn filter_as_opencode(ours: &mut Value, name: &str, source: &Value) {
     let own = |pattern: &String| match pattern.strip_suffix('*') {
         Some(start) if name.starts_with(start) => Some("*".to_owned()),
         _ => pattern.strip_prefix(name)?.strip_prefix('_').map(String::from),
     };
-    let denied = entries("permission").filter(|(_, verdict)| **verdict == "deny");
-    let excluded = Vec::from_iter(off.chain(denied).filter_map(|(pattern, _)| own(pattern)));
-    for (pattern, verdict) in entries("permission") {
-        if own(pattern).is_some() && *verdict != "deny" {
-            term::warn(format!(
-                "of {name}, the permission {pattern} is not carried over. Write it as a rule in tools.permissions."
-            ));
+    let mut excluded = Vec::new();
+    for list in ["tools", "permission"] {
+        let (mut only, mut off) = (None, Vec::new());
+        for (pattern, verdict) in source[list].as_object().into_iter().flatten() {
+            let Some(tool) = own(pattern) else { continue };
+            let is_off = *verdict == false || *verdict == "deny";
+            if tool == "*" {
+                (only, off) = (is_off.then(Vec::new), Vec::new());
+            } else if is_off {
+                off.push(tool);
+            } else if let Some(only) = &mut only {
+                only.push(tool);
+            }
+            if list == "permission" && !is_off {
+                term::warn(format!(
+                    "of {name}, the permission {pattern} is not carried over. Write it as a rule in tools.permissions."
+                ));
+            }
         }
+        match only {
+            Some(only) if only.is_empty() => off.push("*".into()),
+            Some(only) => ours["includeTools"] = only.into(),
+            None => {}
+        }
+        excluded.extend(off);
     }
     if !excluded.is_empty() {
         ours["excludeTools"] = excluded.into();
