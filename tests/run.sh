@@ -12,26 +12,27 @@ case $mode in
   *) sed -n '3,5s/^# //p' "$0" >&2; exit 2 ;;
 esac
 
-# A module of tests/cli/real, then what it needs: parts to install, and programs that must be on the PATH.
+# A module of tests/cli, then what it needs: parts to install, and programs that must be on the PATH.
 suites=(
-  "mcp mcp"
-  "packages mcp program:python3"
-  "conformance mcp conformance program:python3 program:unshare"
-  "acp mcp acp"
-  "page mcp chromium browser-tools openssh"
-  "desktop desktop"
-  "tmux tmux"
-  "ssh openssh"
-  "sudo openssh sudo mcp chromium browser-tools"
-  "embeddings embeddings"
-  "powershell powershell"
-  "lsp mcp lsp"
-  "tasks program:python3"
-  "tls program:openssl"
-  "llama llama model"
-  "ollama ollama model"
+  "install program:curl program:apt-get"
+  "real::mcp mcp"
+  "real::packages mcp program:python3"
+  "real::conformance mcp conformance program:python3 program:unshare"
+  "real::acp mcp acp"
+  "real::page mcp chromium browser-tools openssh"
+  "real::desktop desktop"
+  "real::tmux tmux"
+  "real::ssh openssh"
+  "real::sudo openssh sudo mcp chromium browser-tools"
+  "real::embeddings embeddings"
+  "real::powershell powershell"
+  "real::lsp mcp lsp"
+  "real::tasks program:python3"
+  "real::tls program:openssl"
+  "real::llama llama model"
+  "real::ollama ollama model"
 )
-[ "$mode" != --full ] || suites+=("debian_package desktop" "small_model llama-native model-3b")
+[ "$mode" != --full ] || suites+=("real::debian_package desktop" "real::small_model llama-native model-3b")
 
 skipped=()
 unavailable=" "
@@ -68,13 +69,13 @@ provide() {
   fi
 }
 
-# Usage: real_tests <module> <need>...
-real_tests() {
+# Usage: run_suite <module> <need>...
+run_suite() {
   local need
   for need in "${@:2}"; do
-    provide "$need" || { skipped+=("real::$1, which needs ${need#program:}"); return; }
+    provide "$need" || { skipped+=("$1, which needs ${need#program:}"); return; }
   done
-  cargo test --locked --workspace --test cli "real::$1::" -- --ignored
+  cargo test --locked --workspace --test cli "$1::" -- --ignored
 }
 
 if [ "$(uname -s)" != Linux ]; then
@@ -86,7 +87,7 @@ announce
 cargo test --locked --workspace
 for suite in "${suites[@]}"; do
   read -ra words <<<"$suite"
-  real_tests "${words[@]}"
+  run_suite "${words[@]}"
 done
 [ -z "${STRATUM_TEST_DESKTOP:-}" ] || cargo test --locked --manifest-path src/desktop/Cargo.toml
 

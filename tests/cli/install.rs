@@ -136,11 +136,13 @@ fn it_installs_and_upgrades_and_a_failure_leaves_the_old_binary() {
 }
 
 #[test]
+#[ignore = "needs tests/run.sh"]
 fn it_configures_only_when_asked() {
     configuration(sh);
 }
 
 #[test]
+#[ignore = "needs tests/run.sh"]
 fn piped_into_sh_it_takes_variables_and_a_url_and_checks_a_desktop_package() {
     let world = World::new();
     release(&world, &["1.0.0"]);
