@@ -25,8 +25,8 @@ works() {
 "$checkout/install/install.sh" --from "$scratch/release" --bin-dir "$scratch/released" --yes
 works "$scratch/released/stratum"
 
-# What this checks is that the commit is whole, so it need not be optimised.
-cargo install --locked --debug --git "file://$checkout" --root "$scratch/from-git" stratum-cli
+# What this checks is that the commit is whole, so it need not be optimised, and must reuse no earlier build.
+cargo install --locked --debug --target-dir "$scratch/target" --git "file://$checkout" --root "$scratch/from-git" stratum-cli
 works "$scratch/from-git/bin/stratum"
 
 cargo install --locked --path "$checkout" --root "$scratch/from-path"
