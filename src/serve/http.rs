@@ -5,20 +5,19 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::time::Duration;
 
-use anyhow::Result;
 use axum::Router;
 use axum::extract::{ConnectInfo, Request, State};
 use axum::http::header::{AUTHORIZATION, CONTENT_TYPE, HOST, ORIGIN, WWW_AUTHENTICATE};
 use axum::http::{Method, StatusCode};
 use axum::response::{IntoResponse, Response};
 use axum::routing::{any, get};
-use axum::serve::{Listener, ListenerExt};
+use axum::serve::Listener;
 
-use super::Hub;
 use super::names::Names;
 use super::quick::{self, Attempt};
 use super::record::Record;
 use super::roster::{Member, Refused, Roster};
+use super::{Hub, connections};
 
 pub const PATH: &str = "/mcp";
 /// For each token.
@@ -40,7 +39,7 @@ pub async fn serve(
     listener: impl Listener<Addr = SocketAddr>,
     owner_secret: Option<&str>,
     names: Names,
-) -> Result<()> {
+) {
     let site =
         Arc::new(Site { hub: Arc::clone(hub), roster: Roster::new(hub, owner_secret), names });
     let routes = Router::new()
@@ -49,11 +48,6 @@ pub async fn serve(
         .route("/readyz", get(readiness))
         .route("/metrics", get(metrics))
         .with_state(Arc::clone(&site));
-    // axum tells the peer's address only of a listener that is tapped.
-    let served = axum::serve(
-        listener.tap_io(|_| {}),
-        routes.into_make_service_with_connect_info::<SocketAddr>(),
-    );
     let sweep = async {
         loop {
             site.roster.refresh();
@@ -61,7 +55,7 @@ pub async fn serve(
         }
     };
     tokio::select! {
-        served = served.with_graceful_shutdown(hub.stop.clone().cancelled_owned()) => Ok(served?),
+        () = connections::serve(listener, routes, &hub.stop) => {}
         never = sweep => never,
     }
 }

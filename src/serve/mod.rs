@@ -2,6 +2,7 @@
 
 pub mod audit;
 mod client;
+mod connections;
 mod consent;
 mod delegated;
 mod handler;
@@ -28,6 +29,7 @@ use anyhow::Result;
 use rmcp::ServiceExt;
 use rmcp::service::ServerInitializeError;
 use stratum_core::Workspace;
+use stratum_hub::bus::lines::Lines;
 use stratum_hub::bus::{Authority, Grant};
 use stratum_hub::config::Config;
 use stratum_kit::lock;
@@ -88,8 +90,9 @@ impl Hub {
 
     pub async fn serve_stdio(self: &Arc<Self>) -> Result<()> {
         let tenant = Tenant::new(self, Grant::default());
+        let (input, output) = rmcp::transport::stdio_pipes();
         match Handler::new(&tenant)
-            .serve_with_ct(rmcp::transport::stdio_pipes(), self.stop.child_token())
+            .serve_with_ct(Lines::new(Box::new(input), Box::new(output)), self.stop.child_token())
             .await
         {
             Ok(service) => drop(service.waiting().await?),

@@ -154,6 +154,7 @@ impl Port {
             }
             None => http::serve(hub, listener, secret.as_deref(), names).await,
         }
+        Ok(())
     }
 }
 

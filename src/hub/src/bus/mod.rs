@@ -16,6 +16,7 @@ mod gate;
 mod grant;
 mod info;
 mod judge;
+pub mod lines;
 mod link;
 mod masking;
 mod naming;

@@ -7,8 +7,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
 use rmcp::RoleClient;
-use rmcp::transport::async_rw::AsyncRwTransport;
-use stratum_kit::host::{Host, Piped, Reader, Writer};
+use stratum_kit::host::{Host, Piped};
 use stratum_kit::{Exit, ProcessTree, files, program, text};
 use tokio::io::AsyncReadExt;
 use tokio::process::ChildStderr;
@@ -16,6 +15,7 @@ use tokio::sync::watch;
 use tokio::time::timeout;
 
 use super::External;
+use crate::bus::lines::Lines;
 
 /// How long a server has to leave by itself once its input is closed.
 const EXIT_TIME: Duration = Duration::from_millis(200);
@@ -75,15 +75,13 @@ pub struct Process {
 }
 
 impl External {
-    pub(super) async fn spawn(
-        &self,
-    ) -> Result<(Process, AsyncRwTransport<RoleClient, Reader, Writer>)> {
+    pub(super) async fn spawn(&self) -> Result<(Process, Lines<RoleClient>)> {
         let Piped { stdin, stdout, stderr_tail, process } =
             match self.site.hosts.one(self.server.target.as_deref(), None)? {
                 Some(host) => self.spawn_on(&*host).await?,
                 None => self.spawn_here()?,
             };
-        Ok((Process { process, stderr_tail }, AsyncRwTransport::new_client(stdout, stdin)))
+        Ok((Process { process, stderr_tail }, Lines::new(stdout, stdin)))
     }
 
     async fn spawn_on(&self, host: &dyn Host) -> Result<Piped> {
