@@ -1,14 +1,16 @@
 //! `hub-audit.jsonl`: a line for each request that a host had run or refused, and for each refused login.
 
-use std::io;
+use std::fs::File;
+use std::io::{self, Write};
 use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
+use std::sync::Mutex;
 
 use serde::Serialize;
 use serde_json::Value;
 use stratum_hub::config::Config;
 use stratum_hub::config::settings::Serve;
-use stratum_kit::{AuditLog, files};
+use stratum_kit::{AuditLog, files, lock};
 
 use crate::logging::{all_files, numbered};
 
@@ -37,10 +39,41 @@ pub fn path(config: &Config) -> Option<PathBuf> {
     config.audit_log().map(|log| log.with_file_name("hub-audit.jsonl"))
 }
 
-pub fn append(config: &Config, session: &str, line: &Line) -> io::Result<()> {
-    let Some(path) = path(config) else { return Ok(()) };
-    rotate(&path, &config.settings.mcp.serve)?;
-    AuditLog { path: Some(path), redactor: config.redactor.clone() }.append(session, line)
+/// Keeps the file open between lines, since opening it costs more than writing one.
+#[derive(Default)]
+pub struct Writer(Mutex<Option<Open>>);
+
+struct Open {
+    file: File,
+    path: PathBuf,
+    /// Any other length means that another program has written to the log, or has rotated it.
+    length: u64,
+}
+
+impl Writer {
+    pub fn append(&self, config: &Config, session: &str, line: &Line) -> io::Result<()> {
+        let Some(path) = path(config) else { return Ok(()) };
+        let (line, limits) = (AuditLog::line(session, line)?, &config.settings.mcp.serve);
+        let mut kept = lock(&self.0);
+        let is_usable = |open: &Open| {
+            open.path == path
+                && open.length < limits.audit_max_bytes.get()
+                && path.metadata().is_ok_and(|file| file.len() == open.length)
+        };
+        let mut open = match kept.take().filter(is_usable) {
+            Some(open) => open,
+            None => {
+                rotate(&path, limits)?;
+                let file = files::open_private_log(&path)?;
+                Open { length: file.metadata()?.len(), file, path }
+            }
+        };
+        // One write, so that lines from several processes do not mix.
+        open.file.write_all(&line)?;
+        open.length += line.len() as u64;
+        *kept = Some(open);
+        Ok(())
+    }
 }
 
 /// Several hubs may share the log, so each looks at the file itself.

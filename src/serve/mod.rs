@@ -50,6 +50,7 @@ pub struct Hub {
     /// Once it is closed, no call is taken.
     calls: TaskTracker,
     has_started: AtomicBool,
+    audit: audit::Writer,
     metrics: Metrics,
     traces: Option<Traces>,
     stop: CancellationToken,
@@ -63,6 +64,7 @@ impl Hub {
             authority,
             calls: TaskTracker::new(),
             has_started: false.into(),
+            audit: audit::Writer::default(),
             metrics: Metrics::default(),
             stop: CancellationToken::new(),
         })

@@ -13,7 +13,7 @@ use stratum_hub::config::mask_secrets;
 use stratum_kit::{Redactor, text};
 
 use super::Hub;
-use super::audit::{self, Line};
+use super::audit::Line;
 use super::tenant::Tenant;
 use crate::term;
 
@@ -117,7 +117,7 @@ impl Drop for Record {
         let (workspace, took) = (hub.workspace(), self.started.elapsed());
         self.line.duration_ms = took.as_micros() as f64 / 1000.0;
         mask(&mut self.line, &workspace.config.redactor);
-        if let Err(error) = audit::append(&workspace.config, session, &self.line) {
+        if let Err(error) = hub.audit.append(&workspace.config, session, &self.line) {
             term::warn(format!("a call was not audited: {error}"));
         }
         hub.metrics.count(&self.line, took);

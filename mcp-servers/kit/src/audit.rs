@@ -30,6 +30,11 @@ struct Line<'a, Fields> {
 impl AuditLog {
     pub fn append(&self, session_id: &str, fields: impl Serialize) -> io::Result<()> {
         let Some(path) = &self.path else { return Ok(()) };
+        // One write, so that lines from several processes do not mix.
+        files::open_private_log(path)?.write_all(&Self::line(session_id, fields)?)
+    }
+
+    pub fn line(session_id: &str, fields: impl Serialize) -> io::Result<Vec<u8>> {
         let timestamp = format!("{:.3}", jiff::Timestamp::now());
         let mut line = serde_json::to_vec(&Line {
             schema_version: SCHEMA_VERSION,
@@ -38,7 +43,6 @@ impl AuditLog {
             fields,
         })?;
         line.push(b'\n');
-        // One write, so that lines from several processes do not mix.
-        files::open_private_log(path)?.write_all(&line)
+        Ok(line)
     }
 }

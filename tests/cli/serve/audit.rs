@@ -73,6 +73,24 @@ fn the_log_is_rotated_and_read_in_order() {
 }
 
 #[test]
+fn a_log_that_is_moved_away_or_shared_loses_no_line() {
+    let world = World::new();
+    let mut hosts = [(); 2].map(|()| Host::start(&world, &[]));
+    let mut call =
+        |host: usize, pattern| hosts[host].call("glob", json!({ "pattern": pattern })).unwrap();
+    call(0, "a");
+    std::fs::rename(world.state("logs/hub-audit.jsonl"), world.state("moved")).unwrap();
+    for (host, pattern) in [(0, "b"), (0, "c"), (1, "d"), (0, "e")] {
+        call(host, pattern);
+    }
+    assert_eq!(
+        Vec::from_iter(audit(&world, &[]).iter().map(|line| &line["arguments"]["pattern"])),
+        ["b", "c", "d", "e"]
+    );
+    assert_eq!(world.read_state("moved").lines().count(), 1);
+}
+
+#[test]
 fn a_token_sees_its_own_metrics() {
     let upstream = Upstream::echoing(vec![tool("t")]);
     let world = with_servers(World::new(), &[upstream.entry("s")]);
