@@ -1,6 +1,6 @@
 //! Whether a request says that it is for this machine.
 
-use std::net::IpAddr;
+use std::net::{IpAddr, SocketAddr};
 
 use url::{Host, Url};
 
@@ -27,7 +27,9 @@ impl Names {
                 || ip == self.bound
                 || self.others.contains(&ip.to_string())
         };
-        is_ours(&format!("http://{host}"), self.bound.is_unspecified())
+        // The usual host needs no URL parser, which is slow.
+        let is_loopback = host.parse().is_ok_and(|address: SocketAddr| address.ip().is_loopback());
+        (is_loopback || is_ours(&format!("http://{host}"), self.bound.is_unspecified()))
             && origin.is_none_or(|origin| is_ours(origin, false))
     }
 }
@@ -43,6 +45,8 @@ mod tests {
             ("127.0.0.1", "[::1]:80", Some("http://127.0.0.1:6274"), true),
             ("127.0.0.1", "Desk.lan", None, true),
             ("127.0.0.1", "203.0.113.7", None, false),
+            ("127.0.0.1", "203.0.113.7:80", None, false),
+            ("127.0.0.1", "127.0.0.1:80", Some("http://example.com"), false),
             ("127.0.0.1", "localhost.example.com", None, false),
             ("127.0.0.1", "localhost", Some("null"), false),
             ("127.0.0.1", "", None, false),

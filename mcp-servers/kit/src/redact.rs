@@ -125,8 +125,14 @@ impl Redactor {
     }
 
     pub fn mask(&self, text: &str) -> String {
-        let text = self.hide(text).replace(HIDDEN, MASK);
-        let Some(labelled) = LABELLED.as_ref() else { return text };
+        let mut text = self.hide(text);
+        // Nearly all text has no secret, and each replacement is slow to set up.
+        if text.contains(HIDDEN) {
+            text = text.replace(HIDDEN, MASK);
+        }
+        let Some(labelled) = LABELLED.as_ref().filter(|it| it.is_match(text.as_bytes())) else {
+            return text;
+        };
         let masked =
             labelled.replace_all(text.as_bytes(), format!("${{1}}${{2}}{MASK}${{at}}").as_bytes());
         String::from_utf8_lossy(&masked).into_owned()
@@ -170,6 +176,7 @@ impl Redactor {
         };
         TOKENS
             .as_ref()
+            .filter(|tokens| tokens.is_match(&known))
             .and_then(|tokens| changed(tokens.replace_all(&known, hide_token)))
             .map_or(known, Cow::Owned)
     }

@@ -16,11 +16,15 @@ const SELF_TIMED_LIMIT: Duration = Duration::from_secs(25 * 3600);
 impl Bus {
     /// Every failure is a result that the caller can read.
     pub async fn call(&self, permit: Permit, requester: Requester<'_>) -> CallToolResult {
-        self.try_call(permit, requester)
-            .await
-            .unwrap_or_else(|failure| outcome::error(failure.to_string()))
+        let (entry, started) = (Arc::clone(&permit.entry), Instant::now());
+        let result = self.try_call(permit, requester).await;
+        let result = result.unwrap_or_else(|failure| outcome::error(failure.to_string()));
+        let ms = started.elapsed().as_millis() as u64;
+        tracing::info!(tool = entry.name, ms, failed = outcome::failed(&result), "tool call");
+        result
     }
 
+    /// It writes no line to the log, since the hub has an audit log for that.
     pub async fn try_call(
         &self,
         permit: Permit,
@@ -56,8 +60,8 @@ impl Bus {
         if let Some(screen) = screen {
             caller.handles.insert(screen);
         }
-        let (started, _running) = (Instant::now(), self.lineage.calls.token());
-        let result = if entry.reads_resources {
+        let _running = self.lineage.calls.token();
+        if entry.reads_resources {
             entry
                 .link
                 .read_as_tool(arguments.get("uri").and_then(|uri| uri.as_str()), requester)
@@ -84,10 +88,6 @@ impl Bus {
                         .get()
                         .map_or(failure, |report| Failure::Lost(self.redactor.hide(report)))
                 })
-        };
-        let (ms, failed) =
-            (started.elapsed().as_millis() as u64, result.as_ref().map_or(true, outcome::failed));
-        tracing::info!(tool = entry.name, ms, failed, "tool call");
-        result
+        }
     }
 }
