@@ -129,6 +129,11 @@ impl Client {
 }
 
 impl Running {
+    pub async fn end_unheard(self) {
+        self.work.end_unheard().await;
+        drop(self.slot);
+    }
+
     pub async fn drive(self, context: &Context) -> Answer<ServerResult> {
         self.work.drive(self.subject, &self.slot.tenant.parking, context).await
     }

@@ -5,7 +5,7 @@
 //! request with the running call inside, and goes on as usual.
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, Weak};
 use std::time::{Duration, Instant};
 
 use axum::body::{Body, HttpBody, to_bytes};
@@ -16,23 +16,27 @@ use axum::http::{Method, StatusCode};
 use axum::response::{IntoResponse, Response};
 use futures::FutureExt;
 use rmcp::model::{
-    CallToolRequestParams, JsonRpcVersion2_0, RequestId, ServerJsonRpcMessage, ServerResult,
+    CallToolRequestParams, CancelledNotificationParam, JsonRpcVersion2_0, RequestId,
+    ServerJsonRpcMessage, ServerResult,
 };
 use rmcp::service::NotificationContext;
 use rmcp::{Peer, RoleServer};
 use serde::Deserialize;
 use serde_json::value::RawValue;
 use stratum_kit::lock;
+use tokio_util::sync::CancellationToken;
 
 use super::client::{Answer, Client, Context, Running};
 use super::roster::Member;
 
-const QUICK_TIME: Duration = Duration::from_millis(10);
+/// Most calls end sooner. A session whose calls reach rmcp grows to three times the memory.
+const QUICK_TIME: Duration = Duration::from_millis(200);
 const MAX_BODY_BYTES: usize = 64 << 10;
 /// rmcp ends a session that looks idle to it, so it gets a call at least this often.
 const RENEWAL_TIME: Duration = Duration::from_secs(600);
 const SESSION_HEADER: &str = "mcp-session-id";
 const JSON: &str = "application/json";
+const STREAM: &str = "text/event-stream";
 
 /// By id.
 #[derive(Default)]
@@ -42,6 +46,8 @@ struct Session {
     client: Arc<Client>,
     peer: Peer<RoleServer>,
     renewed: Instant,
+    /// The calls that began here. rmcp cannot cancel one until it has been given it.
+    calls: Vec<(RequestId, Weak<CancellationToken>)>,
 }
 
 /// Keeps a session among its tenant's [`Sessions`] until it is dropped.
@@ -64,6 +70,9 @@ struct Message<'a> {
 #[derive(Clone)]
 struct Handover(Arc<Mutex<Option<Running>>>);
 
+/// A client that hangs up has not cancelled, so a call that is dropped in here still runs to its end.
+struct Attended(Option<Running>);
+
 pub enum Attempt {
     Answered(Response),
     /// For rmcp.
@@ -78,6 +87,7 @@ impl Enrolment {
             client: Arc::clone(client),
             peer: context.peer.clone(),
             renewed: Instant::now(),
+            calls: Vec::new(),
         };
         lock(&client.tenant.sessions.0).insert(id.clone(), session);
         Some(Self { client: Arc::clone(client), id })
@@ -87,6 +97,41 @@ impl Enrolment {
 impl Drop for Enrolment {
     fn drop(&mut self) {
         lock(&self.client.tenant.sessions.0).remove(&self.id);
+    }
+}
+
+impl Sessions {
+    fn note_call(&self, http: &Parts, id: RequestId, running: &Running) -> Option<()> {
+        let mut sessions = lock(&self.0);
+        let calls = &mut sessions.get_mut(header(http, SESSION_HEADER)?)?.calls;
+        calls.retain(|(_, cancel)| cancel.strong_count() > 0);
+        calls.push((id, Arc::downgrade(&running.work.cancel)));
+        Some(())
+    }
+
+    fn cancel_call(&self, http: &Parts, params: &RawValue) -> Option<()> {
+        let params: CancelledNotificationParam = serde_json::from_str(params.get()).ok()?;
+        let sessions = lock(&self.0);
+        let calls = &sessions.get(header(http, SESSION_HEADER)?)?.calls;
+        let (_, cancel) = calls.iter().rfind(|(id, _)| params.request_id.as_ref() == Some(id))?;
+        cancel.upgrade().map(|cancel| cancel.cancel())
+    }
+}
+
+impl Attended {
+    async fn end_quietly(&mut self) -> Option<Answer<ServerResult>> {
+        let answer = self.0.as_mut()?.work.end_quietly(QUICK_TIME).await?;
+        self.0 = None;
+        Some(answer)
+    }
+}
+
+impl Drop for Attended {
+    fn drop(&mut self) {
+        if let (Some(running), Ok(runtime)) = (self.0.take(), tokio::runtime::Handle::try_current())
+        {
+            runtime.spawn(running.end_unheard());
+        }
     }
 }
 
@@ -106,17 +151,25 @@ pub async fn attempt(member: &Member, request: Request) -> Attempt {
             let mut context = Context::new(id.clone(), peer);
             context.extensions.insert(http.clone());
             match begin(&client, params, context) {
-                Some(Ok(mut running)) => match running.work.end_quietly(QUICK_TIME).await {
-                    Some(answer) => return Attempt::Answered(reply(id, answer)),
-                    None => drop(http.extensions.insert(Handover(Arc::new(Some(running).into())))),
-                },
+                Some(Ok(running)) => {
+                    member.tenant.sessions.note_call(&http, id.clone(), &running);
+                    let cancel = Arc::clone(&running.work.cancel);
+                    let mut call = Attended(Some(running));
+                    match call.end_quietly().await {
+                        // A call that its client has cancelled gets no reply.
+                        Some(_) if cancel.is_cancelled() && !member.tenant.stop.is_cancelled() => {
+                            return Attempt::Answered([(CONTENT_TYPE, STREAM)].into_response());
+                        }
+                        Some(answer) => return Attempt::Answered(reply(id, answer)),
+                        None => http.extensions.insert(Handover(Arc::new(call.0.take().into()))),
+                    };
+                }
                 Some(Err(refusal)) => return Attempt::Answered(reply(id, Err(refusal))),
                 None => {}
             }
         }
-        // rmcp can cancel a call only once it has been given it.
-        Ok(Message { method: "notifications/cancelled", .. }) => {
-            tokio::time::sleep(3 * QUICK_TIME).await
+        Ok(Message { method: "notifications/cancelled", params, .. }) => {
+            member.tenant.sessions.cancel_call(&http, params);
         }
         _ => {}
     }
@@ -139,7 +192,7 @@ async fn session_of(member: &Member, http: &Parts) -> Option<(Arc<Client>, Peer<
         && !http.headers.contains_key("mcp-method")
         && header(http, CONTENT_TYPE.as_str())?.split(';').next() == Some(JSON)
         && accepts(JSON)
-        && accepts("text/event-stream");
+        && accepts(STREAM);
     if !is_usual || !member.sessions.sessions.read().await.contains_key(id) {
         return None;
     }

@@ -5,7 +5,9 @@
 #![expect(deprecated, reason = "hosts still take log messages")]
 
 use std::collections::HashMap;
+use std::future::poll_fn;
 use std::sync::{Arc, Mutex};
+use std::task::Poll;
 use std::time::Duration;
 
 use async_trait::async_trait;
@@ -47,7 +49,7 @@ pub struct Host {
 pub struct Work {
     future: BoxFuture<'static, Result<ServerResult, ErrorData>>,
     signals: mpsc::Receiver<Signal>,
-    cancel: CancellationToken,
+    pub cancel: Arc<CancellationToken>,
 }
 
 struct Parked {
@@ -133,17 +135,28 @@ impl Work {
         log_level.into_iter().for_each(|level| meta.set_log_level(level));
         let host =
             Host { client, meta, capabilities: json!(capabilities), log_level, signals: sender };
-        Self { future: start(Arc::new(host), cancel.clone()), signals, cancel }
+        Self { future: start(Arc::new(host), cancel.clone()), signals, cancel: cancel.into() }
     }
 
     /// Its answer, if that comes in `time` and with nothing for the host to hear first.
     pub async fn end_quietly(&mut self, time: Duration) -> Option<Result<ServerResult, ErrorData>> {
-        let answer = tokio::time::timeout(time, &mut self.future).await.ok()?;
+        // A signal is sent while the future is polled, so it needs no waker.
+        let answer_or_signal = poll_fn(|context| match self.future.as_mut().poll(context) {
+            Poll::Pending if !self.signals.is_empty() => Poll::Ready(None),
+            poll => poll.map(Some),
+        });
+        let answer = tokio::time::timeout(time, answer_or_signal).await.ok()??;
         if self.signals.is_empty() {
             return Some(answer);
         }
         self.future = Box::pin(std::future::ready(answer));
         None
+    }
+
+    /// Its questions get no answer.
+    pub async fn end_unheard(self) {
+        drop(self.signals);
+        self.future.await.ok();
     }
 
     pub async fn drive(

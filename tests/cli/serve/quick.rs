@@ -1,5 +1,7 @@
 //! A session's call on HTTP begins outside rmcp, and must end the same whichever way it goes on.
 
+use std::io::{Read, Write};
+use std::net::{Shutdown, TcpStream};
 use std::time::Duration;
 
 use crate::support::upstream::tool;
@@ -22,7 +24,8 @@ fn a_call_runs_once_and_loses_no_progress_however_long_it_takes() {
                 json!({ "progressToken": params["_meta"]["progressToken"], "progress": 1 });
             call.send(json!({ "method": "notifications/progress", "params": progress }));
         }
-        std::thread::sleep(Duration::from_millis(number / 4));
+        // The last calls end around the time that they are handed to rmcp.
+        std::thread::sleep(Duration::from_millis(if number < 60 { 0 } else { 130 + number }));
         call.text(number);
     });
     let (world, served) = serve(&upstream);
@@ -70,5 +73,39 @@ fn a_call_can_be_cancelled_as_soon_as_it_has_begun() {
     has_begun.recv().unwrap();
     canceller.post(&json!({ "jsonrpc": "2.0", "method": "notifications/cancelled", "params": { "requestId": 7 } }));
     eventually("the cancellation", || upstream.received("notifications/cancelled").len() == 1);
-    calling.join().unwrap();
+    assert_eq!(calling.join().unwrap(), (200, vec![]));
+}
+
+#[test]
+fn a_client_that_hangs_up_has_not_cancelled() {
+    let (begun, has_begun) = std::sync::mpsc::channel();
+    let upstream = Upstream::with(vec![tool("t")], move |call| begun.send(call).unwrap());
+    let (world, served) = serve(&upstream);
+    let address = served.url.split('/').nth(2).unwrap();
+    let body =
+        json!({ "jsonrpc": "2.0", "id": 7, "method": "tools/call", "params": { "name": "t" } })
+            .to_string();
+    let headers: String = served
+        .old_host()
+        .headers
+        .iter()
+        .map(|(name, value)| format!("{name}: {value}\r\n"))
+        .collect();
+    let head = format!(
+        "POST /mcp HTTP/1.1\r\nhost: {address}\r\n{headers}accept: application/json, text/event-stream\r\n\
+         content-type: application/json\r\ncontent-length: {}\r\n\r\n",
+        body.len()
+    );
+    let mut socket = TcpStream::connect(address).unwrap();
+    socket.write_all((head + &body).as_bytes()).unwrap();
+    let call = has_begun.recv().unwrap();
+    socket.shutdown(Shutdown::Write).unwrap();
+    // The hub has noticed once it closes its side.
+    socket.read_to_end(&mut Vec::new()).unwrap();
+    call.text("done");
+    eventually("the audit line", || {
+        world.state("logs/hub-audit.jsonl").metadata().is_ok_and(|log| log.len() > 0)
+    });
+    assert_has(world.read_state("logs/hub-audit.jsonl"), r#""outcome":"ok""#);
+    assert!(upstream.received("notifications/cancelled").is_empty());
 }
