@@ -19,6 +19,9 @@ const HOST_OUTPUT_BYTES: usize = 1 << 20;
 const LEAST_SHARE_BYTES: usize = 500;
 /// Kept free for the lines that sum up.
 const FOOTER_BYTES: usize = 250;
+/// What a host's line of progress says after a success, and after a failure.
+const CALL_WORDS: [&str; 2] = ["done", "failed"];
+const CHECK_WORDS: [&str; 2] = ["passed the check", "failed the check"];
 
 type Hosts = [Arc<dyn Host>];
 
@@ -79,7 +82,8 @@ impl Bus {
             {
                 break;
             }
-            let results = self.call_on_each(call, batch, requester, &mut tally.reports).await;
+            let results =
+                self.call_on_each(call, batch, CALL_WORDS, requester, &mut tally.reports).await;
             let mut changed = Vec::new();
             for (host, result, failed) in results {
                 tally.add(&host, result);
@@ -88,7 +92,7 @@ impl Bus {
             }
             let Some(check) = &call.check else { continue };
             for (host, result, _) in self
-                .call_on_each(check, &changed, requester, &mut tally.reports)
+                .call_on_each(check, &changed, CHECK_WORDS, requester, &mut tally.reports)
                 .await
                 .into_iter()
                 .filter(|(.., failed)| *failed)
@@ -109,6 +113,7 @@ impl Bus {
         &self,
         call: &Permit,
         hosts: &Hosts,
+        [good, bad]: [&str; 2],
         requester: Requester<'_>,
         reports: &mut usize,
     ) -> Vec<(Arc<dyn Host>, String, bool)> {
@@ -130,8 +135,7 @@ impl Bus {
         while let Some(result) = finished.next().await {
             let Some((host, _, failed)) = &result else { continue };
             *reports += 1;
-            let line =
-                format!("{PREFIX}{} {}\n", host.alias(), if *failed { "failed" } else { "done" });
+            let line = format!("{PREFIX}{} {}\n", host.alias(), if *failed { bad } else { good });
             // The audience puts in the token of its own request.
             let report = ProgressNotificationParam::new(
                 ProgressToken(NumberOrString::Number(0)),
@@ -174,13 +178,14 @@ impl Tally {
         let named = |what: &str, aliases: &[String]| {
             (!aliases.is_empty()).then(|| format!("[{what}: {}]", aliases.join(", ")))
         };
+        // A failure comes last, since the chat shows the last line as the headline.
         if call.is_rollout() {
-            let groups = [
-                ("changed", &self.done),
-                ("changed, and the check failed", &self.failed_check),
-                ("failed", &self.failed),
-            ];
-            lines.extend(groups.into_iter().filter_map(|(what, aliases)| named(what, aliases)));
+            lines.extend(named("changed", &self.done));
+        }
+        lines.extend(named("not tried", &untried));
+        if call.is_rollout() {
+            lines.extend(named("changed, and the check failed", &self.failed_check));
+            lines.extend(named("failed", &self.failed));
         } else if !self.failed.is_empty() {
             let verb = if caller.preview {
                 "nothing was changed, since it would fail on"
@@ -193,7 +198,6 @@ impl Tally {
                 text::count(call.hosts.len(), "host")
             ));
         }
-        lines.extend(named("not tried", &untried));
         let content = vec![ContentBlock::text(lines.join("\n"))];
         let is_whole = self.failed.is_empty() && self.failed_check.is_empty() && untried.is_empty();
         if is_whole { CallToolResult::success(content) } else { CallToolResult::error(content) }

@@ -34,7 +34,10 @@ fn a_rollout_asks_once_goes_in_batches_and_stops_at_a_failed_check() {
     servers[2].write("broken", "");
     let mut host = Host::spawn(&world, &["--ssh"]).initialize(json!({ "elicitation": {} }));
     let arguments = change(json!({ "batch": 2, "check": "grep -q 8 app.conf && ! ls broken" }));
-    let id = host.begin("tools/call", json!({ "name": "edit_file", "arguments": arguments }));
+    let id = host.begin(
+        "tools/call",
+        json!({ "name": "edit_file", "arguments": arguments, "_meta": { "progressToken": 1 } }),
+    );
     let question = host.next("elicitation/create");
     let message = question["params"]["message"].as_str().unwrap();
     assert_has(message, "hosts: web-1, then web-2, web-3, then web-4; each must then pass `grep");
@@ -46,10 +49,16 @@ fn a_rollout_asks_once_goes_in_batches_and_stops_at_a_failed_check() {
     assert_has(text, "== ssh:web-3\nThe check failed:\nbroken");
     assert_has(
         text,
-        "[changed: web-1, web-2, web-3]\n[changed, and the check failed: web-3]\n[not tried: web-4]",
+        "[changed: web-1, web-2, web-3]\n[not tried: web-4]\n[changed, and the check failed: web-3]",
     );
     assert_eq!((&result["isError"], changed(&servers)), (&json!(true), [true, true, true, false]));
     assert!(host.notifications.iter().all(|message| message["method"] != "elicitation/create"));
+    let progress: String =
+        host.notifications.iter().flat_map(|it| it["params"]["message"].as_str()).collect();
+    assert_has(
+        progress,
+        "ssh:web-3 done\nssh:web-2 passed the check\nssh:web-3 failed the check\n",
+    );
 
     world.stratum(&["undo", "--yes"]).ok();
     assert_eq!(changed(&servers), [false; 4]);
@@ -68,13 +77,13 @@ fn a_change_that_would_fail_somewhere_is_not_offered_and_a_failure_stops_the_res
     let mut host = host(&world);
     assert_has(
         host.call("edit_file", change(json!({}))).unwrap_err(),
-        "[failed: web-1]\n[not tried: web-2, web-3, web-4]",
+        "[not tried: web-2, web-3, web-4]\n[failed: web-1]",
     );
     assert_eq!(changed(&servers), [false; 4]);
     let command = json!({ "command": "grep -q other app.conf && touch ran", "target": "ssh:web-*", "batch": 1 });
     assert_has(
         host.call("exec", command).unwrap_err(),
-        "[changed: web-1]\n[failed: web-2]\n[not tried: web-3, web-4]",
+        "[changed: web-1]\n[not tried: web-3, web-4]\n[failed: web-2]",
     );
     for (more, why) in [
         (json!({ "batch": 0 }), "1 or more"),
