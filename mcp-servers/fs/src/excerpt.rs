@@ -1,12 +1,13 @@
 //! The part of a file that bears on a request, for a model that is slow to read and soon lost.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::ops::Range;
 
 use anyhow::{Result, ensure};
 use stratum_kit::text;
 
 const MAX_SHOWN_BYTES: usize = 1500;
+const OPENING_BYTES: usize = 400;
 /// A small model copies about this much without a slip.
 const PASSAGE_BYTES: usize = 900;
 /// A passage grows past its usual size only to become unique.
@@ -19,13 +20,40 @@ const SAMPLE_LINE_CHARS: usize = 200;
 const MAX_QUERY_WORDS: usize = 64;
 
 pub fn to_show(name: &str, file: &str, query: &str) -> String {
+    whole_or_sample(name, file, |lines| {
+        kinds_of_line(lines).unwrap_or_else(|| lines[passage(lines, query)].to_vec())
+    })
+}
+
+/// "What does this do?" shares no word with its answer, which is at the start of a README.
+pub fn to_introduce(name: &str, file: &str, query: &str) -> String {
+    whole_or_sample(name, file, |lines| {
+        let is_picture =
+            |line: &str| ["<", "![", "[!["].iter().any(|it| line.trim().starts_with(it));
+        let mut bytes = 0;
+        let opening =
+            (0..lines.len()).filter(|&at| !is_picture(lines[at]) && !lines[at].trim().is_empty());
+        let opening = opening.take_while(|&at| {
+            let has_room = bytes < OPENING_BYTES && !lines[at].starts_with("```");
+            bytes += lines[at].len();
+            has_room
+        });
+        let shown: BTreeSet<_> = opening.chain(passage(lines, query)).collect();
+        shown.into_iter().map(|at| lines[at]).collect()
+    })
+}
+
+fn whole_or_sample<'a>(
+    name: &str,
+    file: &'a str,
+    sample: impl FnOnce(&[&'a str]) -> Vec<&'a str>,
+) -> String {
     if file.len() <= MAX_SHOWN_BYTES {
         return format!("{name}:\n{}", text::fenced(file));
     }
     let lines: Vec<_> = file.lines().collect();
-    let sample = kinds_of_line(&lines).unwrap_or_else(|| lines[passage(&lines, query)].to_vec());
     let sample: Vec<_> =
-        sample.iter().map(|line| text::ellipsis(line, SAMPLE_LINE_CHARS)).collect();
+        sample(&lines).iter().map(|line| text::ellipsis(line, SAMPLE_LINE_CHARS)).collect();
     let length = text::count(lines.len(), "line");
     format!(
         "{name} has {length}. These are only a few of them:\n{}",

@@ -90,6 +90,7 @@ fn read_text(
         seen.remember(&call.caller, place, content.stamp());
         return match wanted {
             Excerpt::ToShow(words) => Ok(excerpt::to_show(&args.path, &text, words)),
+            Excerpt::ToIntroduce(words) => Ok(excerpt::to_introduce(&args.path, &text, words)),
             Excerpt::ToRewrite(words) => excerpt::to_rewrite(&text, words),
         };
     }

@@ -63,6 +63,8 @@ pub struct Guided;
 pub enum Excerpt {
     /// For a first look: the file in a code block, or a sample of it.
     ToShow(String),
+    /// The same for a README, whose sample also has its opening.
+    ToIntroduce(String),
     /// One exact passage that occurs once. It is empty if there is no such file.
     ToRewrite(String),
 }

@@ -349,6 +349,24 @@ fn in_a_larger_project_the_briefing_has_the_files_that_a_task_hints_at() {
 }
 
 #[test]
+fn a_question_gets_the_opening_of_a_long_readme_and_the_part_that_matches() {
+    let model = sized(Model::script([answer("ok")]), 3_000_000_000);
+    let world = World::with(&model);
+    for number in 0..7 {
+        world.write(&format!("src/{number}.py"), "OTHER");
+    }
+    let middle = "Another paragraph of many words.\n\n".repeat(60);
+    let readme = format!(
+        "# Kiln\n\n[![BADGE](b.svg)](b)\n\nIt fires pots.\n\n{middle}MIDDLE\n\nThis project is free.\n"
+    );
+    world.write("README.md", &readme).run("what does this project do?").answers("ok");
+    let said = &model.said_by("user")[0];
+    assert_has(said, "# Kiln\nIt fires pots.");
+    assert_has(said, "This project is free.");
+    assert!(!said.contains("BADGE") && !said.contains("MIDDLE"), "{said}");
+}
+
+#[test]
 fn a_small_model_runs_a_failed_command_again_and_makes_no_file_of_a_folder() {
     let folder = reply("write_file", json!({ "path": "old/", "change": "make it" }));
     let model =

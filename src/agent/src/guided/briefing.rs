@@ -42,16 +42,16 @@ impl Coach<'_> {
             likely.extend(self.with_identifiers(request, &files).await);
             // A model that is to change something edits whichever file it is shown.
             if likely.is_empty() && is_first && self.agent.tools.intent != Intent::Change {
-                likely
-                    .extend(files.iter().filter(|file| file.to_lowercase().starts_with("readme")));
+                likely.extend(files.iter().filter(|file| is_readme(file)));
             }
             paths.extend(likely);
         }
         let mut room = MAX_ATTACHED_BYTES.min(self.agent.window());
         for path in paths.into_iter().take(MAX_ATTACHED) {
             let call = (self.agent.setup.file_calls.attach)(path, &self.agent.setup.caller.cwd);
-            let caller =
-                self.agent.setup.caller.clone().with_handle(Excerpt::ToShow(request.into()));
+            let introduces = is_readme(path) && self.agent.tools.intent != Intent::Change;
+            let excerpt = if introduces { Excerpt::ToIntroduce } else { Excerpt::ToShow };
+            let caller = self.agent.setup.caller.clone().with_handle(excerpt(request.into()));
             if let Some(shown) =
                 self.look_unasked(call, caller).await.filter(|shown| shown.len() <= room)
             {
@@ -88,6 +88,10 @@ impl Coach<'_> {
         let Ok(Verdict::Allow(_)) = verdict else { return None };
         self.look(call, caller, &authority).await.ok()
     }
+}
+
+fn is_readme(path: &str) -> bool {
+    path.to_lowercase().starts_with("readme")
 }
 
 /// Every file, or else what is at the top.
