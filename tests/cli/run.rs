@@ -42,7 +42,7 @@ fn the_first_request_is_small_and_each_one_extends_the_last() {
     world.stratum(&["run", "--continue", "again"]).ok();
 
     let bodies = model.bodies();
-    assert!(bodies[0].len() <= 6000, "{} bytes", bodies[0].len());
+    assert!(bodies[0].len() < 5500, "{} bytes", bodies[0].len());
     for pair in bodies.windows(2) {
         let [(before, tools), (after, same_tools)] =
             [0, 1].map(|at| pair[at].split_once("],\"tools\":").unwrap());

@@ -82,8 +82,8 @@ impl Builtin for Delegate {
 
 #[tool_router]
 impl Delegate {
-    /// Hand a big, separate job to a subagent, which sees only task. Profiles:
-    #[tool(meta = Declaration::role(Role::Delegates).into_meta())]
+    /// Give a big job to a subagent, which sees only task. Profiles:
+    #[tool(meta = Declaration::role(Role::Delegates).not_listing(&["context"]).into_meta())]
     async fn delegate_task(
         &self,
         Parameters(task): Parameters<Task>,

@@ -32,11 +32,10 @@ const KEY_LINE_BYTES: std::ops::Range<usize> = 24..200;
 #[derive(Deserialize, JsonSchema)]
 pub struct Args {
     pattern: String,
-    /// File glob, e.g. *.py
+    /// e.g. *.py
     include: Option<String>,
     /// Folder or file
     cwd: Option<String>,
-    /// Lines
     context: Option<usize>,
     ignore_case: Option<bool>,
     files_only: Option<bool>,
@@ -64,9 +63,11 @@ pub fn grep(args: &Args, host: Remote, call: &Call, redactor: &Redactor) -> Resu
         "context is at most {MAX_CONTEXT_LINES} lines. Use read_file for more."
     );
     if let Some(host) = host {
-        let ignores_case = args.ignore_case == Some(true);
+        // Not every host's grep knows this flag.
+        let unflagged = args.pattern.strip_prefix("(?i)");
+        let ignores_case = args.ignore_case == Some(true) || unflagged.is_some();
         let search = remote_search::Grep {
-            pattern: &args.pattern,
+            pattern: unflagged.unwrap_or(&args.pattern),
             include,
             context,
             ignores_case,

@@ -57,7 +57,7 @@ fn editing() -> Declaration {
 
 #[tool_router]
 impl Fs {
-    /// Read a file as numbered lines, or an image.
+    /// Read a text file or an image.
     #[tool(annotations(read_only_hint = true), meta = Declaration::on("target").reading("path").briefly(4, "show a file").into_meta())]
     async fn read_file(
         &self,
@@ -69,7 +69,7 @@ impl Fs {
         self.blocking(move |seen| read::read(&args, host, &call, seen, &redactor)).await
     }
 
-    /// Create a file, or replace all of its content.
+    /// Create or overwrite a file.
     #[tool(meta = Declaration::on("target").writing("path").with_text("content").briefly(2, "create a new file").into_meta())]
     async fn write_file(
         &self,
@@ -109,8 +109,8 @@ impl Fs {
         self.blocking(move |_| search::list(&args, host, &call)).await
     }
 
-    /// Search file contents with a regex.
-    #[tool(annotations(read_only_hint = true), meta = Declaration::on("target").reading("cwd").briefly(5, "find text in the files").into_meta())]
+    /// Search in files by regex. (?i) ignores case.
+    #[tool(annotations(read_only_hint = true), meta = Declaration::on("target").reading("cwd").not_listing(&["ignore_case"]).briefly(5, "find text in the files").into_meta())]
     async fn grep(&self, Parameters(args): Parameters<grep::Args>, call: Call) -> ToolResult {
         let host = self.hosts.one(args.target.as_deref(), args.sudo)?;
         let redactor = self.redactor.clone();

@@ -32,8 +32,8 @@ impl Builtin for Memory {
 
 #[tool_router]
 impl Memory {
-    /// Save a decision or preference for later sessions. replaces: the id of one it overturns.
-    #[tool(annotations(destructive_hint = false), meta = Declaration::role(Role::Remembers).not_listing(&["tags", "importance"]).into_meta())]
+    /// Remember a decision or preference. replaces: an outdated id.
+    #[tool(annotations(destructive_hint = false), meta = Declaration::role(Role::Remembers).not_listing(&["type", "tags", "importance"]).into_meta())]
     async fn store_decision(&self, Parameters(draft): Parameters<Draft>, call: Call) -> ToolResult {
         let memory = self.clone();
         Ok(patiently(call, move |patience, _| {
@@ -42,7 +42,7 @@ impl Memory {
         .await?)
     }
 
-    /// Search the saved decisions.
+    /// Search saved decisions.
     #[tool(annotations(read_only_hint = true), meta = Declaration::default().not_listing(&["k"]).into_meta())]
     async fn recall_decisions(
         &self,

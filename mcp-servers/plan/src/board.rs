@@ -17,7 +17,7 @@ const MAX_BYTES: usize = 64 << 10;
 #[schemars(inline, description = "")]
 pub struct Draft {
     title: String,
-    #[serde(default)]
+    #[serde(default, skip_serializing_if = "String::is_empty")]
     detail: String,
 }
 

@@ -45,7 +45,7 @@ impl Builtin for Plans {
 
 #[tool_router]
 impl Plans {
-    /// Only in plan mode: give the user your plan.
+    /// Only in plan mode: propose a plan.
     #[tool(meta = Declaration::role(Role::ProposesPlan).into_meta())]
     async fn present_plan(
         &self,
@@ -73,7 +73,7 @@ impl Plans {
         })
     }
 
-    /// Track a task of many steps. Send the whole list each time.
+    /// Track a long task. Send the whole list.
     #[tool(meta = Declaration::role(Role::KeepsTodos).into_meta())]
     async fn todo(&self, Parameters(args): Parameters<todo::Args>, call: Call) -> ToolResult {
         let TodoKeeper(keep) = call.caller.handles.get().context("This caller has no list.")?;

@@ -32,7 +32,7 @@ struct Args {
 
 #[tool_router]
 impl Sessions {
-    /// Search this project's past conversations, or read one by id.
+    /// Search past sessions, or read one by id.
     #[tool(annotations(read_only_hint = true), meta = Declaration::role(Role::ReadsResources).into_meta())]
     async fn search_sessions(&self, Parameters(args): Parameters<Args>, call: Call) -> ToolResult {
         let sessions = self.clone();

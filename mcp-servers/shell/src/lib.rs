@@ -141,12 +141,13 @@ fn declaration() -> Declaration {
         times_itself: true,
         ..Declaration::on("target")
     }
+    .not_listing(&["stdin"])
     .briefly(3, "run a shell command: mv, rm, chmod, wc, awk, tests")
 }
 
 #[tool_router]
 impl Shell {
-    /// Run a shell command. It has no terminal, and cd does not carry over.
+    /// Run a shell command, with no terminal. cd does not last.
     #[tool(meta = declaration().into_meta())]
     async fn exec(&self, Parameters(args): Parameters<Args>, call: Call) -> ToolResult {
         let order = self.order(args, &call)?;
@@ -163,8 +164,8 @@ impl Shell {
         if is_success { Ok(report) } else { Err(anyhow!(report).into()) }
     }
 
-    /// Read a background command's new output, wait for its end, or stop it.
-    #[tool(meta = Declaration { times_itself: true, polls: true, ..Declaration::default() }.into_meta())]
+    /// Read, await or stop a background command.
+    #[tool(meta = Declaration { times_itself: true, polls: true, ..Declaration::default() }.not_listing(&["timeout"]).into_meta())]
     async fn job(&self, Parameters(args): Parameters<JobArgs>, call: Call) -> ToolResult {
         let job = self.jobs.find(&args.id, Some(&call.caller.session))?;
         match args.action {

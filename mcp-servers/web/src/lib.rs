@@ -50,8 +50,8 @@ impl Web {
         Self { fetch, search, clients: Clients::default() }
     }
 
-    /// Read a web page as markdown.
-    #[tool(annotations(read_only_hint = true, open_world_hint = true))]
+    /// Read a web page.
+    #[tool(annotations(read_only_hint = true, open_world_hint = true), meta = Declaration::default().not_listing(&["raw"]).into_meta())]
     async fn web_fetch(&self, Parameters(args): Parameters<FetchArgs>, call: Call) -> ToolResult {
         let page = call
             .unless_cancelled(self.fetch.fetch(&args.url, args.raw == Some(true), &self.clients))

@@ -198,6 +198,7 @@ fn grep_and_glob_search_a_host_under_the_same_rules() {
         ),
         "a.conf\n[",
     );
+    assert_has(search("grep", json!({ "pattern": "(?i)error 500" })), ":2:ERROR 500");
     assert_has(search("grep", json!({ "pattern": "^b3Blbn" })), "No matches.");
     assert_has(search("grep", json!({ "pattern": "--version" })), "No matches.");
     assert_eq!(
