@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::collections::BTreeSet;
 use std::sync::{Arc, LazyLock, Mutex};
 
-use bstr::ByteSlice;
+use bstr::{ByteSlice, Finder};
 use regex::bytes::{Captures, Regex};
 use serde_json::Value;
 
@@ -49,6 +49,8 @@ static TOKENS: LazyLock<Option<Regex>> = LazyLock::new(|| {
     )
     .ok()
 });
+
+static KEY_WORDS: LazyLock<Finder> = LazyLock::new(|| Finder::new("PRIVATE KEY"));
 
 /// The edges of a private key, and its lines. The last line may be short.
 static KEY_PARTS: LazyLock<Option<Regex>> = LazyLock::new(|| {
@@ -195,7 +197,7 @@ fn changed(text: Cow<[u8]>) -> Option<Vec<u8>> {
 
 /// Each line stays a line, so that numbers and diffs still fit.
 fn hide_keys<'a>(bytes: &'a [u8], key_left: &mut usize) -> Cow<'a, [u8]> {
-    let has_key = *key_left > 0 || bytes.contains_str("PRIVATE KEY");
+    let has_key = *key_left > 0 || KEY_WORDS.find(bytes).is_some();
     let Some(parts) = has_key.then(|| KEY_PARTS.as_ref()).flatten() else { return bytes.into() };
     // Output may start in the middle of a key.
     let first_edge = bytes

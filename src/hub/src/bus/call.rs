@@ -71,7 +71,9 @@ impl Bus {
                 CallToolRequestParams::new(entry.tool.name.clone()).with_arguments(arguments),
             );
             let unsent = UnsentReport::default();
-            request.extensions.insert(caller.with_handle(unsent.clone()));
+            if entry.link.external.is_none() {
+                request.extensions.insert(caller.with_handle(unsent.clone()));
+            }
             let limit = if entry.declaration.times_itself {
                 SELF_TIMED_LIMIT
             } else {
