@@ -43,7 +43,9 @@ pub struct Lines<Role: Shortcut> {
 /// Gives rmcp no more than one line at a time, so that messages stay in order.
 struct Sieve<Role: Shortcut> {
     source: BufReader<Reader>,
-    is_within_line: bool,
+    /// How much of the current line rmcp has been given.
+    given: usize,
+    has_yielded: bool,
     bypass: Bypass<Role>,
 }
 
@@ -85,7 +87,8 @@ impl<Role: Shortcut> Lines<Role> {
         let bypass = Bypass::<Role>::default();
         let sieve = Sieve {
             source: BufReader::with_capacity(BUFFER_BYTES, reader),
-            is_within_line: false,
+            given: 0,
+            has_yielded: false,
             bypass: Arc::clone(&bypass),
         };
         Self { rmcp: AsyncRwTransport::new(sieve, writer), bypass }
@@ -122,11 +125,11 @@ impl<Role: Shortcut> AsyncRead for Sieve<Role> {
         context: &mut Context<'_>,
         out: &mut ReadBuf<'_>,
     ) -> Poll<io::Result<()>> {
-        let Self { source, is_within_line, bypass } = self.get_mut();
+        let Self { source, given, has_yielded, bypass } = self.get_mut();
         let mut source = Pin::new(source);
         let ahead = ready!(source.as_mut().poll_fill_buf(context))?;
         let line = ahead.lines_with_terminator().next().unwrap_or_default();
-        if !*is_within_line
+        if *given == 0
             && line.ends_with(b"\n")
             && let Some(message) = Role::parse(line)
         {
@@ -137,9 +140,14 @@ impl<Role: Shortcut> AsyncRead for Sieve<Role> {
             return Poll::Pending;
         }
         let piece = &line[..line.len().min(out.remaining())];
+        let (length, ends_line) = (piece.len(), piece.ends_with(b"\n"));
+        if ends_line && *given > BUFFER_BYTES && !std::mem::replace(has_yielded, true) {
+            // A long parse comes next. A yield makes tokio wake another thread, to serve others meanwhile.
+            context.waker().wake_by_ref();
+            return Poll::Pending;
+        }
         out.put_slice(piece);
-        *is_within_line = !piece.ends_with(b"\n");
-        let length = piece.len();
+        (*given, *has_yielded) = (if ends_line { 0 } else { *given + length }, false);
         source.consume(length);
         Poll::Ready(Ok(()))
     }
