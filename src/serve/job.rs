@@ -39,20 +39,16 @@ impl Job {
         let (tenant, workspace) = (Arc::clone(&self.tenant), Arc::clone(&self.workspace));
         let authority = tenant.authority.clone().asking(consent::approver(&self.host));
         // Undo keeps nothing of an external call, so it must not hold a turn open.
-        let tracker = if is_external {
-            workspace.track_call(&self.caller).into()
-        } else {
-            tenant.join_turn(&workspace, &self.caller)
-        };
-        let mut caller = tracker.equip(self.caller.clone());
-        if !is_external {
+        let tracker = (!is_external).then(|| tenant.join_turn(&workspace, &self.caller));
+        let mut caller = self.caller.clone();
+        if let Some(tracker) = &tracker {
             caller = Parent::new(&workspace, &authority, self.host.clone())
-                .tracked_by(&tracker)
+                .tracked_by(tracker)
                 .watched_by(delegated::auditor(
                     self.record.origin.clone(),
                     Arc::clone(&workspace.bus),
                 ))
-                .attend(caller);
+                .attend(tracker.equip(caller));
         }
         // Boxed, since each future that holds these large ones is copied several times.
         let vet = Box::pin(workspace.bus.vet(&name, arguments, caller, &authority));
@@ -60,7 +56,7 @@ impl Job {
             Some(Ok(permit)) => {
                 self.record.line.server = Some(permit.entry().link.name.clone());
                 self.record.begin(if permit.is_approved() { "approved" } else { "allowed" });
-                let result = Box::pin(self.make(permit, &tracker)).await;
+                let result = Box::pin(self.make(permit, tracker.as_deref())).await;
                 self.note_end(result.as_ref().map_or(true, outcome::failed));
                 match result {
                     Err(Failure::Refused(error)) => Err(error),
@@ -84,7 +80,7 @@ impl Job {
             }
             None => Ok(outcome::error("Cancelled, and not run.")),
         };
-        if let Some(tracker) = Arc::into_inner(tracker) {
+        if let Some(tracker) = tracker.and_then(Arc::into_inner) {
             tracker.end().await;
         }
         result.map(ServerResult::CallToolResult)
@@ -97,15 +93,19 @@ impl Job {
         entry.is_some_and(|entry| !self.tenant.grant.covers(entry))
     }
 
-    async fn make(&self, permit: Permit, tracker: &Tracker) -> Result<CallToolResult, Failure> {
+    async fn make(
+        &self,
+        permit: Permit,
+        tracker: Option<&Tracker>,
+    ) -> Result<CallToolResult, Failure> {
         let bus = &self.workspace.bus;
-        let effect = permit.effect();
-        if let Some(effect) = &effect {
+        let tracked = tracker.and_then(|tracker| Some((tracker, permit.effect()?)));
+        if let Some((tracker, effect)) = &tracked {
             let begun = self.cancel.run_until_cancelled(tracker.before_change(effect)).await;
             begun.ok_or(Failure::Lost("Interrupted, and not run.".into()))?;
         }
         let result = bus.try_call(permit, self.requester()).await;
-        if let Some(effect) = &effect {
+        if let Some((tracker, effect)) = &tracked {
             tracker.after_change(effect, result.as_ref().map_or(true, outcome::failed));
         }
         result

@@ -10,7 +10,7 @@ use std::time::{Duration, Instant};
 
 use axum::body::{Body, HttpBody, to_bytes};
 use axum::extract::Request;
-use axum::http::header::{ACCEPT, CONTENT_TYPE};
+use axum::http::header::{ACCEPT, CONTENT_TYPE, HeaderName};
 use axum::http::request::Parts;
 use axum::http::{Method, StatusCode};
 use axum::response::{IntoResponse, Response};
@@ -27,6 +27,7 @@ use stratum_kit::lock;
 use tokio_util::sync::CancellationToken;
 
 use super::client::{Answer, Client, Context, Running};
+use super::record::Connection;
 use super::roster::Member;
 
 /// Most calls end sooner. A session whose calls reach rmcp grows to three times the memory.
@@ -34,7 +35,7 @@ const QUICK_TIME: Duration = Duration::from_millis(200);
 const MAX_BODY_BYTES: usize = 64 << 10;
 /// rmcp ends a session that looks idle to it, so it gets a call at least this often.
 const RENEWAL_TIME: Duration = Duration::from_secs(600);
-const SESSION_HEADER: &str = "mcp-session-id";
+const SESSION_HEADER: HeaderName = HeaderName::from_static("mcp-session-id");
 const JSON: &str = "application/json";
 const STREAM: &str = "text/event-stream";
 
@@ -149,7 +150,7 @@ pub async fn attempt(member: &Member, request: Request) -> Attempt {
     match serde_json::from_slice(&body) {
         Ok(Message { method: "tools/call", id: Some(id), params, .. }) => {
             let mut context = Context::new(id.clone(), peer);
-            context.extensions.insert(http.clone());
+            context.extensions.insert(Connection::of(&http));
             match begin(&client, params, context) {
                 Some(Ok(running)) => {
                     member.tenant.sessions.note_call(&http, id.clone(), &running);
@@ -184,13 +185,12 @@ pub fn handed_over(context: &Context) -> Option<Running> {
 /// `None` unless rmcp is sure to accept these headers, since the call will have begun by then.
 async fn session_of(member: &Member, http: &Parts) -> Option<(Arc<Client>, Peer<RoleServer>)> {
     let id = header(http, SESSION_HEADER)?;
-    let accepts = |kind| {
-        header(http, ACCEPT.as_str()).is_some_and(|all| all.split(',').any(|it| it.trim() == kind))
-    };
+    let accepts =
+        |kind| header(http, ACCEPT).is_some_and(|all| all.split(',').any(|it| it.trim() == kind));
     let is_usual = http.method == Method::POST
         && http.headers.len() == http.headers.keys_len()
         && !http.headers.contains_key("mcp-method")
-        && header(http, CONTENT_TYPE.as_str())?.split(';').next() == Some(JSON)
+        && header(http, CONTENT_TYPE)?.split(';').next() == Some(JSON)
         && accepts(JSON)
         && accepts(STREAM);
     if !is_usual || !member.sessions.sessions.read().await.contains_key(id) {
@@ -229,6 +229,6 @@ fn reply(id: RequestId, answer: Answer<ServerResult>) -> Response {
     axum::Json(message).into_response()
 }
 
-fn header<'a>(http: &'a Parts, name: &str) -> Option<&'a str> {
+fn header(http: &Parts, name: HeaderName) -> Option<&str> {
     http.headers.get(name)?.to_str().ok()
 }

@@ -34,28 +34,45 @@ pub struct Origin {
     trace: Option<String>,
 }
 
+/// What the record needs of an HTTP request, which is much less to copy.
+#[derive(Clone, Default)]
+pub struct Connection {
+    address: Option<SocketAddr>,
+    trace: Option<String>,
+}
+
 pub struct Record {
     pub line: Line,
     pub origin: Origin,
     started: Instant,
 }
 
+impl Connection {
+    pub fn of(http: &Parts) -> Self {
+        Self {
+            address: http.extensions.get::<ConnectInfo<SocketAddr>>().map(|peer| peer.0),
+            trace: http
+                .headers
+                .get("traceparent")
+                .and_then(|it| it.to_str().ok())
+                .map(String::from),
+        }
+    }
+}
+
 impl Origin {
     pub fn of(tenant: &Tenant, session: &str, context: &RequestContext<RoleServer>) -> Self {
-        let http = context.extensions.get::<Parts>();
-        let trace = || {
-            let in_header = || http?.headers.get("traceparent")?.to_str().ok();
-            let in_meta = context.meta.get("traceparent").and_then(Value::as_str);
-            in_meta.or_else(in_header).map(String::from)
-        };
+        let connection = context.extensions.get::<Connection>().cloned();
+        let Connection { address, trace } =
+            connection.or_else(|| context.extensions.get().map(Connection::of)).unwrap_or_default();
+        let in_meta = context.meta.get("traceparent").and_then(Value::as_str);
         Self {
             hub: Arc::clone(&tenant.hub),
             session: session.into(),
             token: tenant.grant.token.clone(),
             client: context.client_info().map(|it| format!("{} {}", it.name, it.version)),
-            address: http
-                .and_then(|http| Some(http.extensions.get::<ConnectInfo<SocketAddr>>()?.0)),
-            trace: tenant.hub.traces.as_ref().and_then(|_| trace()),
+            address,
+            trace: in_meta.map(String::from).or(trace),
         }
     }
 }

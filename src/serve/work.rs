@@ -13,8 +13,8 @@ use std::time::Duration;
 use async_trait::async_trait;
 use futures::future::BoxFuture;
 use rmcp::model::{
-    CustomRequest, InputRequiredResult, InputResponses, LoggingLevel, RequestMetaObject,
-    ServerNotification, ServerRequest, ServerResult,
+    ClientCapabilities, CustomRequest, InputRequiredResult, InputResponses, LoggingLevel,
+    RequestMetaObject, ServerNotification, ServerRequest, ServerResult,
 };
 use rmcp::service::RequestContext;
 use rmcp::{ErrorData, RoleServer};
@@ -41,7 +41,7 @@ enum Signal {
 pub struct Host {
     client: ClientId,
     meta: RequestMetaObject,
-    capabilities: Value,
+    capabilities: ClientCapabilities,
     log_level: Option<LoggingLevel>,
     signals: mpsc::Sender<Signal>,
 }
@@ -66,14 +66,15 @@ pub struct Parking(Arc<Mutex<HashMap<String, Parked>>>);
 
 impl Host {
     pub fn can_answer(&self, ask: &Ask) -> bool {
-        let modes = &self.capabilities["elicitation"];
+        let capabilities = json!(self.capabilities);
+        let modes = &capabilities["elicitation"];
         match ask.method.as_str() {
             ELICITATION if ask.params["url"].is_string() => modes["url"].is_object(),
             ELICITATION => {
                 modes.is_object() && (modes["form"].is_object() || modes["url"].is_null())
             }
-            "sampling/createMessage" => self.capabilities["sampling"].is_object(),
-            "roots/list" => self.capabilities["roots"].is_object(),
+            "sampling/createMessage" => capabilities["sampling"].is_object(),
+            "roots/list" => capabilities["roots"].is_object(),
             _ => false,
         }
     }
@@ -133,8 +134,7 @@ impl Work {
         let (mut meta, (sender, signals)) = (RequestMetaObject::new(), mpsc::channel(BACKLOG));
         meta.set_client_capabilities(capabilities.clone());
         log_level.into_iter().for_each(|level| meta.set_log_level(level));
-        let host =
-            Host { client, meta, capabilities: json!(capabilities), log_level, signals: sender };
+        let host = Host { client, meta, capabilities, log_level, signals: sender };
         Self { future: start(Arc::new(host), cancel.clone()), signals, cancel: cancel.into() }
     }
 

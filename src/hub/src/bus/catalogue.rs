@@ -40,6 +40,7 @@ pub struct Entry {
     schema: Value,
     /// `None` for a schema too broken to compile. Its server still checks the call.
     validator: OnceLock<Option<Validator>>,
+    is_always_cheap: OnceLock<bool>,
 }
 
 impl Catalogue {
@@ -94,6 +95,7 @@ impl Catalogue {
             declaration,
             schema,
             validator,
+            is_always_cheap: OnceLock::new(),
         };
         self.entries.entry(name).or_insert(Arc::new(entry));
     }
@@ -222,8 +224,9 @@ impl Entry {
         let unknown = schema::unknown_name(&arguments, &self.schema, TARGET)
             .filter(|_| self.lists_all_arguments());
         // The server checks what would cost too much here.
-        let is_cheap =
-            self.link.external.is_none() || schema::is_cheap_to_validate(&arguments, &self.schema);
+        let is_cheap = self.link.external.is_none()
+            || *self.is_always_cheap.get_or_init(|| schema::is_always_cheap(&self.schema))
+            || schema::is_cheap_to_validate(&arguments, &self.schema);
         let validator = if is_cheap {
             self.validator.get_or_init(|| jsonschema::validator_for(&self.schema).ok())
         } else {

@@ -67,6 +67,8 @@ impl Shortcut for RoleClient {
             structured_content: Option<IgnoredAny>,
             is_error: Option<IgnoredAny>,
             result_type: Option<IgnoredAny>,
+            #[serde(rename = "_meta")]
+            meta: Option<IgnoredAny>,
         }
         #[derive(Deserialize)]
         #[serde(deny_unknown_fields)]
@@ -192,7 +194,8 @@ mod tests {
         let lines: [&str; _] = [
             &text("é"),
             r#"{"jsonrpc":"2.0","method":"notifications/progress","params":{"progressToken":1,"progress":1}}"#,
-            &(reply(r#"{"content":[],"isError":true,"structuredContent":null}"#) + "\r"),
+            &(reply(r#"{"content":[],"isError":true,"structuredContent":null,"_meta":{"a":1}}"#)
+                + "\r"),
             "",
             &format!("not JSON {}", text("inside a line")),
             &reply(r#"{"contents":[],"content":[],"isError":false}"#),

@@ -6,6 +6,7 @@ use serde_json::Value;
 const CHECKS_PER_BYTE: usize = 10;
 const MIN_CHECKS: usize = 2000;
 const MAX_DEPTH: usize = 200;
+const SHORT_SCHEMA_BYTES: usize = 1000;
 /// They apply to the value itself.
 const BRANCHES: [&str; 7] = ["allOf", "anyOf", "oneOf", "not", "if", "then", "else"];
 /// They apply to what the value holds.
@@ -26,6 +27,13 @@ const UNKNOWN: [&str; 6] = [
     "dependentSchemas",
     "dependencies",
 ];
+
+/// A short schema that refers to nothing costs about the size of any value.
+pub fn is_always_cheap(schema: &Value) -> bool {
+    let text = schema.to_string();
+    text.len() <= SHORT_SCHEMA_BYTES
+        && !UNKNOWN.iter().chain(&["$ref"]).any(|word| text.contains(word))
+}
 
 pub fn is_cheap_to_validate(value: &Value, schema: &Value) -> bool {
     let mut count =

@@ -6,6 +6,6 @@ mod names;
 mod reduce;
 
 pub use coerce::coerce;
-pub use effort::is_cheap_to_validate;
+pub use effort::{is_always_cheap, is_cheap_to_validate};
 pub use names::{rename, unknown_name};
 pub use reduce::reduce;
